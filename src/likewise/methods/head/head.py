@@ -1,0 +1,135 @@
+"""The first guess: kernel ridge on several views, mixed by held-out likelihood, then refined by the table's own rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from likewise.methods.head.centres import Centres
+from likewise.methods.head.graph import influence, mix, settle
+from likewise.methods.head.ridge import Ridge
+from likewise.methods.head.space import Points
+from likewise.methods.head.views import VIEWS
+from likewise.methods.stacking import fit_weights
+
+MAX_LANDMARKS = 2500
+MAX_CHECKS = 1200
+FOLDS = 6
+SPREADING, SPREADING_STEPS = 0.7, 2
+# The final mix of the views' logits, the centres' scores, and a lift for small classes: what is expected, give or take.
+FINAL_PRIOR, FINAL_SPREAD, FINAL_LEAST = np.array([0.6, 0.6, 0.25]), np.array([0.3, 0.4, 0.2]), np.array([0.05, 0, 0])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    head: "Head"
+    logits: np.ndarray  # for every point
+    checks: np.ndarray  # points whose label was held out
+    held_out: np.ndarray  # their logits when it was
+
+
+@dataclass(frozen=True)
+class Head:
+    landmarks: Points
+    weights: dict[str, np.ndarray]  # per view, times its say
+    settled: dict[str, np.ndarray]  # per smoothed view, the anchors' scores one step short of fully spread
+    centres: Centres
+    lift: np.ndarray
+    final: np.ndarray
+
+    def logits(self, points: Points) -> np.ndarray:
+        total = np.zeros((len(points), len(self.lift)), np.float32)
+        for name, weights in self.weights.items():
+            scores = VIEWS[name].kernel(points, self.landmarks) @ weights
+            total += mix(scores, points.links[name], self.settled[name], SPREADING) if name in self.settled else scores
+        return _sources(total, self.centres, self.lift, points.compact) @ self.final
+
+
+def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: np.ndarray, seed: int = 0) -> Fitted:
+    """Fit to the given rows of `points`, whose `targets` are probabilities.
+
+    Only `checkable` rows are held out to weigh the views: a label's name teaches, but is no sample of the table.
+    """
+    rows, targets, checks = _arrange(rows, targets, checkable, np.random.default_rng(seed))
+    labels, classes = targets[checks].argmax(1), targets.shape[1]
+    examples, landmarks = points[rows], points[rows[:MAX_LANDMARKS]]
+    views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
+
+    ridges, kernels, held_out = {}, {}, []
+    for name, view in views.items():
+        if view.smoothed:
+            kernels[name] = view.kernel(points, landmarks)
+            own = kernels[name][rows]
+            at_checks = influence(rows[checks], points.links[name], SPREADING, SPREADING_STEPS) @ kernels[name]
+        else:
+            own = view.kernel(examples, landmarks)
+            at_checks = own[checks]
+        ridges[name] = Ridge.fit(own, targets - np.float32(1 / classes), checks, view.penalty)
+        held_out.append(ridges[name].leaving_each_out(at_checks))
+    trust = np.array([view.trust for view in views.values()])
+    prior = 3.5 * np.log(max(classes, 3)) * trust / trust.sum()
+    says = fit_weights(np.stack(held_out, -1), labels, prior, 3.0, least=0.02 * prior)
+
+    # The centres learn from guesses that the checks' labels helped to make, so they need folds of their own.
+    folds = [fold for fold in (np.argsort(labels, kind="stable")[f::FOLDS] for f in range(FOLDS)) if len(fold)]
+    logits = np.zeros((len(points), (len(folds) + 1) * classes), np.float32)
+    weights, settled = {}, {}
+    for (name, ridge), say, expected in zip(ridges.items(), says, prior, strict=True):
+        if say < 0.05 * expected and say < says.max():
+            continue
+        weights[name] = say * ridge.weights
+        kernel = kernels.pop(name) if name in kernels else views[name].kernel(points, landmarks)
+        scores = kernel @ np.hstack([weights[name], *(say * ridge.without(fold) for fold in folds)])
+        if views[name].smoothed:
+            anchors = settle(scores, points.links[name], SPREADING, SPREADING_STEPS)
+            scores, settled[name] = mix(scores, points.links[name], anchors, SPREADING), anchors[:, :classes].copy()
+        logits += scores
+    whole, *partial = np.hsplit(logits, len(folds) + 1)
+
+    scatter = points.compact.T @ points.compact
+    at_folds = np.zeros((len(checks), classes, len(FINAL_PRIOR)), np.float32)
+    for fold, some in zip(folds, partial, strict=True):
+        kept, out = np.delete(np.arange(len(rows)), checks[fold]), rows[checks[fold]]
+        centres, lift = _learn_from_guesses(points, scatter, some, rows[kept], targets[kept])
+        at_folds[fold] = _sources(some[out], centres, lift, points.compact[out])
+    final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
+    centres, lift = _learn_from_guesses(points, scatter, whole, rows, targets)
+    head = Head(landmarks, weights, settled, centres, lift, final)
+    return Fitted(head, _sources(whole, centres, lift, points.compact) @ final, rows[checks], at_folds @ final)
+
+
+def _arrange(
+    rows: np.ndarray, targets: np.ndarray, checkable: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Put the rows in an order that takes from each class in turn, so that every class has landmarks. Draw the checks."""
+    order = random.permutation(len(rows))
+    labels = targets.argmax(1)
+    order = order[np.argsort(rank_within(labels[order]), kind="stable")]
+    # Holding out a class's only example would show how the head does on a class that it has never seen.
+    sizes = np.bincount(labels[checkable], minlength=targets.shape[1])
+    checks = np.flatnonzero((checkable & (sizes[labels] > 1))[order])
+    return rows[order], targets[order].astype(np.float32), np.sort(random.permutation(checks)[:MAX_CHECKS])
+
+
+def rank_within(groups: np.ndarray) -> np.ndarray:
+    """For each item, how many earlier items are in its group."""
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def _learn_from_guesses(
+    points: Points, scatter: np.ndarray, logits: np.ndarray, rows: np.ndarray, targets: np.ndarray
+) -> tuple[Centres, np.ndarray]:
+    """The centres, and a lift for the classes that few rows are guessed to be in: ridge and graph both starve them."""
+    shares = softmax(logits, axis=1)
+    shares[rows] = targets
+    lift = -np.log((shares.sum(0) + 1) / (len(shares) + shares.shape[1]))
+    shares = softmax(2 * logits + lift, axis=1)
+    shares[rows] = targets
+    return Centres.fit(points.compact, scatter, shares), lift
+
+
+def _sources(logits: np.ndarray, centres: Centres, lift: np.ndarray, compact: np.ndarray) -> np.ndarray:
+    return np.stack([logits, centres.scores(compact), np.broadcast_to(lift, logits.shape)], -1)

@@ -1,0 +1,128 @@
+"""Vectors and LLM answers, kept in SQLite under a hash of the whole request. Losing it costs only time."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from likewise import progress
+from likewise.errors import InputError
+
+DEFAULT_LIMIT_MB = 4000
+KEYS_PER_QUERY = 500
+DAY = 86_400
+SCHEMA = """
+PRAGMA page_size = 16384;
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS entries (
+    key BLOB PRIMARY KEY, kind INTEGER NOT NULL, used INTEGER NOT NULL, checksum INTEGER NOT NULL, value BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS eviction_order ON entries (kind, used);
+"""
+VECTOR, ANSWER = 0, 1  # in the order of eviction: an answer may have been paid for
+
+
+def cache_path() -> Path:
+    return Path(os.environ.get("LIKEWISE_CACHE_DIR") or user_cache_path("likewise")) / "cache.sqlite"
+
+
+def clear_cache() -> None:
+    """Delete every cached vector and answer."""
+    for suffix in ("", "-journal"):
+        Path(f"{cache_path()}{suffix}").unlink(missing_ok=True)
+
+
+def cache_limit() -> int:
+    """In bytes."""
+    setting = os.environ.get("LIKEWISE_CACHE_MB") or str(DEFAULT_LIMIT_MB)
+    if not setting.isdecimal():
+        raise InputError(f"LIKEWISE_CACHE_MB is {setting!r}. Set it to a whole number of megabytes.")
+    return int(setting) * 1_000_000
+
+
+def key_of(*request: object) -> bytes:
+    return hashlib.blake2b(json.dumps(request).encode(), digest_size=16).digest()
+
+
+class Cache:
+    """With `on_disk=False`, answers last as long as this object and vectors are not kept."""
+
+    def __init__(self, on_disk: bool = True) -> None:
+        self.on_disk, self.limit = on_disk, cache_limit()
+        self._lock = threading.Lock()
+        self._db: sqlite3.Connection | None = None
+        self._replaced = False
+
+    def __reduce__(self) -> tuple[type, tuple[bool]]:
+        return Cache, (self.on_disk,)
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found, today = {}, int(time.time() // DAY)
+        with self._tolerating_faults():
+            db = self._open()
+            for start in range(0, len(keys), KEYS_PER_QUERY):
+                some = keys[start : start + KEYS_PER_QUERY]
+                among = f"key IN ({','.join('?' * len(some))})"
+                for key, checksum, value in db.execute(f"SELECT key, checksum, value FROM entries WHERE {among}", some):
+                    if isinstance(value, bytes) and zlib.crc32(key + value) == checksum:
+                        found[key] = value
+                db.execute(f"UPDATE entries SET used = ? WHERE used < ? AND {among}", [today, today, *some])
+        return found
+
+    def put(self, kind: int, values: Mapping[bytes, bytes]) -> None:
+        if kind == VECTOR and not self.on_disk:
+            return
+        today = int(time.time() // DAY)
+        rows = [(key, kind, today, zlib.crc32(key + value), value) for key, value in values.items()]
+        with self._tolerating_faults(), self._open() as db:
+            db.execute("BEGIN IMMEDIATE")
+            db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+            self._evict(db)
+
+    def _evict(self, db: sqlite3.Connection) -> None:
+        used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"  # noqa: E501
+        oldest = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY kind, used, rowid LIMIT 64)"
+        evicted = False
+        while db.execute(used).fetchone()[0] > self.limit and db.execute(oldest).rowcount:
+            evicted = True
+        if evicted:
+            db.executescript("PRAGMA incremental_vacuum")
+
+    def _open(self) -> sqlite3.Connection:
+        if self._db is None:
+            path = cache_path()
+            if self.on_disk:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+            place = path if self.on_disk else ":memory:"
+            self._db = sqlite3.connect(place, timeout=30, isolation_level=None, check_same_thread=False)
+            self._db.executescript(SCHEMA)
+        return self._db
+
+    @contextmanager
+    def _tolerating_faults(self) -> Iterator[None]:
+        """Replace a damaged file, once. After any other fault, such as a full disk, go on in memory."""
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.Error, OSError) as error:
+                if self._db is not None:
+                    self._db.close()
+                self._db = None
+                if type(error) is sqlite3.DatabaseError and not self._replaced:
+                    self._replaced = True
+                    progress.say("The cache was damaged. Starting a new one.")
+                    with suppress(OSError):
+                        clear_cache()
+                elif self.on_disk:
+                    self.on_disk = False
+                    progress.say(f"Cannot use the cache at {cache_path()} ({error}). Going on without it.")

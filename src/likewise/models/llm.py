@@ -1,0 +1,94 @@
+"""What can be asked of an LLM, local or served. Every call takes a list, so that work can be shared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+UNCHOSEN = -4.0  # the log-probability that stands for "not this one" where a model only names its choice
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which option fits each row? The rows share the context, which is computed or paid for once."""
+
+    context: str  # the instruction and any demonstrations
+    rows: tuple[str, ...]
+    options: tuple[str, ...]
+    cue: str = "\nLabel:"  # what stands between a row and its answer
+    chat: bool = False  # use the model's chat template, if it has one, in place of plain completion
+    first_token: bool = False  # score only each option's first token, unless two options share one
+    together: bool = False  # the model reads all the rows before it answers any
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A log-probability for each option, or the reason why there is none."""
+
+    scores: Sequence[float] = ()
+    error: str = ""
+
+    @classmethod
+    def naming(cls, option: int, options: int) -> "Answer":
+        return cls([0.0 if i == option else UNCHOSEN for i in range(options)])
+
+    @property
+    def best(self) -> int | None:
+        return max(range(len(self.scores)), key=self.scores.__getitem__, default=None)
+
+
+@dataclass(frozen=True)
+class Writing:
+    """A request for free text."""
+
+    prompt: str
+    max_tokens: int
+    chat: bool = False
+    one_line: bool = False
+    temperature: float = 0.0
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Written:
+    text: str = ""
+    logprobs: Sequence[float] = ()  # per token; empty where a server gives none
+    entropies: Sequence[float] = ()
+    cut_off: bool = False
+    error: str = ""
+
+
+@dataclass
+class Usage:
+    """Work really done. What the cache answered is counted in `cached` alone."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached: int = 0
+    seconds: float = 0.0
+    failures: set[str] = field(default_factory=set)  # why requests failed; running again retries them
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """How far it pays to share one prompt between rows."""
+
+    rows: int
+    options: int
+    demonstrations: int  # per option, where options are many
+
+
+class LLM(Protocol):
+    name: str
+    usage: Usage
+    sharing: Sharing
+    row_limit: int | None  # how many rows to ask about at most, unless the user says otherwise
+
+    def fits(self, prompt: str, reply_tokens: int = 16) -> bool: ...
+
+    def choose(self, choices: Sequence[Choice]) -> list[list[Answer]]: ...
+
+    def logprob(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
+        """For each (prefix, continuation), the log-probability of every token of the continuation."""
+
+    def generate(self, requests: Sequence[Writing]) -> list[Written]: ...
