@@ -1,0 +1,34 @@
+"""Label a few rows of a table of texts; likewise labels the rest."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from likewise.errors import InputError, WorkError
+
+if TYPE_CHECKING:
+    from likewise.api import Result, estimate, label
+    from likewise.classifier import Classifier
+    from likewise.comparison import compare
+    from likewise.evaluation.scoring import evaluate
+
+__all__ = ["Classifier", "InputError", "Result", "WorkError", "compare", "estimate", "evaluate", "label"]
+
+# Loaded on first use, so that the command starts quickly.
+_HOMES = {
+    "Result": "api",
+    "estimate": "api",
+    "label": "api",
+    "Classifier": "classifier",
+    "compare": "comparison",
+    "evaluate": "evaluation.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'likewise' has no attribute {name!r}")
+    return getattr(import_module(f"likewise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -6,10 +6,6 @@ import torch
 BLOCK_CELLS = 8_000_000
 
 
-def inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a @ b.T
-
-
 def nearest(queries: np.ndarray, candidates: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the indices and scores of the best k candidates, best first."""
     k = min(k, len(candidates))

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 UNCHOSEN = -4.0  # the log-probability that stands for "not this one" where a model only names its choice
+CAPPED = "the cap on tokens or money was reached"
+TOO_LONG = "the prompt does not fit the model's window"
+NO_VALID_ANSWER = "no valid answer"
+
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Choice:
     rows: tuple[str, ...]
     options: tuple[str, ...]
     cue: str = "\nLabel:"  # what stands between a row and its answer
+    listed: bool = True  # whether the context lists the options; a model that writes its answer must be told them
     chat: bool = False  # use the model's chat template, if it has one, in place of plain completion
     first_token: bool = False  # score only each option's first token, unless two options share one
     together: bool = False  # the model reads all the rows before it answers any
@@ -67,6 +72,7 @@ class Usage:
     cached: int = 0
     seconds: float = 0.0
     failures: set[str] = field(default_factory=set)  # why requests failed; running again retries them
+    halted: str = ""  # once set, the reason why nothing more is sent
 
 
 @dataclass(frozen=True)
@@ -76,13 +82,15 @@ class Sharing:
     rows: int
     options: int
     demonstrations: int  # per option, where options are many
+    spare_options: bool  # whether one more option costs so little that shortlists should be filled up
 
 
 class LLM(Protocol):
     name: str
     usage: Usage
     sharing: Sharing
-    row_limit: int | None  # how many rows to ask about at most, unless the user says otherwise
+    scores_answers: bool  # whether its answers come with real probabilities
+    scores_text: bool  # whether `logprob` works
 
     def fits(self, prompt: str, reply_tokens: int = 16) -> bool: ...
 

@@ -16,13 +16,11 @@ from likewise.errors import InputError
 from likewise.models.cache import ANSWER, Cache, key_of
 from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
-from likewise.models.llm import Answer, Choice, Sharing, Usage, Writing, Written
+from likewise.models.llm import TOO_LONG, Answer, Choice, Sharing, Usage, Writing, Written
 from likewise.models.loading import Runner, check_is_llm, load_runner, load_tokenizer
 from likewise.models.trie import shared_length
 from likewise.models.writer import FormWriter, Writer
 
-CPU_ROW_LIMIT = 2000
-TOO_LONG = "the prompt does not fit the model's window"
 # Rows between saves to the cache. The cuts are fixed, so a resumed run packs its rows as an unbroken one does.
 SCORED_AT_ONCE, WRITTEN_AT_ONCE = 48, 24
 
@@ -30,13 +28,13 @@ Request = TypeVar("Request")
 
 
 class LocalLLM:
-    sharing = Sharing(rows=64, options=5, demonstrations=2)
+    sharing = Sharing(rows=64, options=4, demonstrations=3, spare_options=False)
+    scores_answers = scores_text = True
 
     def __init__(self, files: ModelFiles, hardware: Hardware, cache: Cache) -> None:
         check_is_llm(files)
         self.name, self.files, self.hardware, self.cache = files.name, files, hardware, cache
         self.usage = Usage()
-        self.row_limit = CPU_ROW_LIMIT if hardware.on_cpu else None
         config = files.json("config.json")
         self.window: int = config.get("max_position_embeddings") or config.get("n_positions") or 2048
         self.two_part = bool(config.get("is_encoder_decoder"))

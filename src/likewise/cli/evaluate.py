@@ -1,0 +1,56 @@
+"""`likewise evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from likewise.cli import flags
+from likewise.cli.printing import percent, print_table
+
+CLASSES_SHOWN = 10
+
+
+@click.command(short_help="Score a labelled table against right answers.")
+@click.argument("file", type=flags.FILE)
+@click.option("--gold", metavar="COL", help="The column of right answers [label].")
+@click.option("--against", type=flags.FILE, metavar="FILE", help="The labelled table that an audit sheet came from.")
+@click.option("--precision", type=float, metavar="P", help="Find the confidence above which this accuracy holds [0.95].")
+@click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
+@flags.texts
+def evaluate(file: Path, as_json: bool, **given: Any) -> None:
+    """Score the `predicted` column of FILE against right answers, skipping the rows that were given."""
+    from likewise.evaluation import scoring
+
+    figures = scoring.evaluate(file, **flags.given(given))
+    if as_json:
+        click.echo(json.dumps(figures, indent=1))
+    else:
+        _print_figures(figures)
+
+
+def _print_figures(figures: dict[str, Any]) -> None:
+    name, score = ("F1", figures["f1"]) if "f1" in figures else ("Accuracy", figures["accuracy"])
+    low, high = map(percent, figures["interval"])
+    click.echo(f"{name} {percent(score)}% (95% interval {low} to {high}), coverage {percent(figures['coverage'])}%")
+    click.echo(f"{figures['scored']:,} of {figures['rows']:,} rows scored. Macro-F1 {percent(figures['macro_f1'])}%.")
+    if "pooled_jaccard" in figures:
+        click.echo(f"Pooled Jaccard {percent(figures['pooled_jaccard'])}%.")
+    if threshold := figures.get("threshold"):
+        wanted = f"{100 * threshold['precision']:g}%"
+        click.echo(f"Calibration error {figures['calibration_error']:.3f}.")
+        if "confidence" in threshold:
+            click.echo(
+                f"--min-confidence {threshold['confidence']:g} keeps {percent(threshold['share_kept'])}% of rows, "
+                f"at least {wanted} of them right."
+            )
+        else:
+            click.echo(f"These rows show no confidence above which {wanted} are right. Checking more may find one.")
+    weakest = sorted(figures["classes"].items(), key=lambda pair: pair[1]["f1"])
+    click.echo(f"\nThe {CLASSES_SHOWN} weakest labels (--json has all):" if len(weakest) > CLASSES_SHOWN else "")
+    rows = ([name, one["rows"], *(percent(one[key]) for key in ("precision", "recall", "f1"))] for name, one in weakest[:CLASSES_SHOWN])
+    print_table(["label", "rows", "precision", "recall", "F1"], rows)
+    if figures.get("confused"):
+        click.echo("\nMost confused:")
+        print_table(["right answer", "predicted", "rows"], (pair.values() for pair in figures["confused"][:5]), left=2)

@@ -1,0 +1,85 @@
+"""Options that several commands share. Each reaches the Python API under the same name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+FILE = click.Path(path_type=Path)
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Only the options that the user set, so that defaults live in one place."""
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def files_named(options: dict[str, Any]) -> list[Path]:
+    named = [*options.get("examples", ()), *options.get("source", ()), options.get("labels")]
+    return [Path(name) for name in named if name and len(str(name)) < 250]
+
+
+def _show_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        for option in ctx.command.params:
+            if isinstance(option, click.Option):
+                option.hidden = False
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+def rare(*names: str, **settings: Any) -> Decorator:
+    return click.option(*names, hidden=True, **settings)
+
+
+def output(help_text: str, metavar: str = "FILE") -> Decorator:
+    return click.option("-o", "--output", type=FILE, required=True, metavar=metavar, help=help_text)
+
+
+help_all = click.option(
+    "--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all, help="Show every option."
+)
+texts = together(
+    click.option("--text", multiple=True, metavar="COL", help="The text column [text]. Several are joined."),
+    click.option("--pair", nargs=2, metavar="COL COL", help="Two texts whose relation is labelled."),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+)
+task = together(
+    texts,
+    click.option("--entities", is_flag=True, help="Mark spans. --labels names their types."),
+    click.option("--label", metavar="COL", help="The label column [label]. Rows with a value are examples."),
+    click.option("--examples", type=FILE, multiple=True, metavar="FILE", help="More labelled rows. Later files win."),
+    click.option("--source", type=FILE, multiple=True, metavar="FILE", help="Labelled rows from another domain."),
+    click.option("--labels", metavar="A,B|FILE", help="All the labels, each optionally 'name: description'."),
+    click.option("--instruction", metavar="TEXT", help="What the labels mean, in a sentence."),
+    click.option("--where", multiple=True, metavar="COL=VALUE", help="Work only on these rows."),
+    rare("--rename", multiple=True, metavar="OLD=NEW", help="Map a header of --examples or --source."),
+)
+running = together(
+    rare("--seed", type=int, metavar="N", help="For every random choice [0]."),
+    rare("--no-cache", is_flag=True, help="Neither read nor write the cache."),
+    rare("--device", metavar="NAME", help="cpu, cuda, cuda:1 ... [a GPU if there is one]"),
+)
+asking = together(
+    click.option("--llm-rows", metavar="N|all", help="At most this many rows go to the LLM."),
+    click.option("--base-url", metavar="URL", help="An OpenAI-compatible server. Its key is LIKEWISE_API_KEY."),
+    rare("--concurrency", type=int, metavar="N", help="Requests in flight at once [8]."),
+    rare("--context", type=int, metavar="TOKENS", help="The served model's window [4096]."),
+    rare("--price-in", type=float, metavar="PRICE", help="Per million prompt tokens."),
+    rare("--price-out", type=float, metavar="PRICE", help="Per million completion tokens."),
+    rare("--max-tokens", type=int, metavar="N", help="Stop asking the server before this many tokens."),
+    rare("--max-cost", type=float, metavar="MONEY", help="Stop asking the server before this cost."),
+    rare("--set", multiple=True, metavar="KEY=VALUE", help="A method's own setting."),
+)
+ENCODER_HELP = "A sentence-transformers model or folder [all-mpnet-base-v2]."
+LLM_HELP = "local, a hub name, a folder, none, or the server's model."

@@ -1,0 +1,57 @@
+"""`likewise label`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from likewise.cli import flags
+from likewise.cli.summary import say_estimate, say_summary
+from likewise.errors import WorkError
+
+
+@click.command(short_help="Give every row a label.")
+@click.argument("table", type=flags.FILE)
+@click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="csv, tsv, jsonl, json, parquet or xlsx.")
+@flags.task
+@click.option("--min-confidence", type=float, metavar="P", help="Leave less sure rows unlabelled.")
+@click.option("--encoder", metavar="NAME", help=flags.ENCODER_HELP)
+@click.option("--llm", metavar="NAME", help=flags.LLM_HELP)
+@flags.asking
+@click.option("--dry-run", is_flag=True, help="Estimate the LLM's tokens, time and cost. Send nothing.")
+@click.option("--stats", type=flags.FILE, metavar="FILE.json", help="Write counts of rows, tokens and time.")
+@flags.rare("--method", metavar="NAME", help="auto, lpl, bids, or a baseline: see docs/methods.md.")
+@flags.running
+@flags.help_all
+def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, **given: Any) -> None:
+    """Give every row of TABLE a label, learnt from the rows that have one, from other files, or from the labels' names."""
+    from likewise import api
+    from likewise.options import Options
+    from likewise.tables.files import check_holds, check_writable, extension_of, write_json_file
+
+    if output is None and not dry_run:
+        raise click.UsageError("Name the file to write with -o, such as -o labelled.csv.")
+    options, inputs = Options.of(flags.given(given)), [table, *flags.files_named(given)]
+    if output:
+        extension_of(output)
+        check_writable(output, inputs)
+    if stats:
+        check_writable(stats, [*inputs, *filter(None, [output])])
+    job = api.read_job(table, options)
+    if output:
+        check_holds(job.table, output)
+    if dry_run or output is None:
+        counted = api.estimate_job(job, options)
+        say_estimate(counted)
+    else:
+        result = api.label_job(table, job, options)
+        result.save(output)
+        counted = result.stats
+        say_summary(counted, output)
+    if stats:
+        write_json_file(counted, stats)
+    if not dry_run and (failures := counted.get("llm", {}).get("failures")):
+        raise WorkError(
+            f"The LLM left some rows unanswered ({'; '.join(failures[:3])}). "
+            "Their notes say so. Run the same command to ask about those rows again."
+        )

@@ -1,0 +1,46 @@
+"""The group of commands, and how failures become exit statuses."""
+
+from typing import Any
+
+import click
+
+from likewise import progress
+from likewise.cli.cache import cache
+from likewise.cli.compare import compare
+from likewise.cli.evaluate import evaluate
+from likewise.cli.label import label
+from likewise.errors import InputError, WorkError
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with progress.shown():
+            try:
+                return super().invoke(ctx)
+            except (InputError, WorkError) as error:
+                progress.say(f"Error: {error}")
+                ctx.exit(2 if isinstance(error, InputError) else 1)
+            except MemoryError:
+                progress.say("Error: out of memory. Close other programs, or split the table.")
+                ctx.exit(1)
+            except KeyboardInterrupt:
+                progress.say("Stopped. Run the same command to go on from the cache.")
+                ctx.exit(1)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="likewise", message="likewise %(version)s")
+def main() -> None:
+    """Label a few rows of a table of texts; likewise labels the rest.
+
+    \b
+    Start with a table that has a `text` column and a partly filled `label` column:
+      likewise label tickets.csv -o labelled.csv
+    """
+
+
+for command in (label, evaluate, compare, cache):
+    main.add_command(command)

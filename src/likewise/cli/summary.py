@@ -1,0 +1,56 @@
+"""What the command says when a job ends."""
+
+from pathlib import Path
+from typing import Any
+
+from likewise.models.llm import CAPPED
+from likewise.progress import duration, say
+
+LABELS_SHOWN = 8
+
+
+def say_summary(stats: dict[str, Any], output: Path) -> None:
+    labelled = stats["rows"] - stats["unlabelled"]
+    say(f"Labelled {labelled:,} of {stats['rows']:,} rows in {duration(stats['seconds'])}. Wrote {output}.")
+    counts = list(stats["labels"].items())
+    width = max(len(name[:40]) for name, _ in counts[:LABELS_SHOWN])
+    for name, count in counts[:LABELS_SHOWN]:
+        say(f"  {name[:40]:<{width}} {count:>8,}")
+    if rest := counts[LABELS_SHOWN:]:
+        say(f"  and {len(rest):,} more labels, with {sum(count for _, count in rest):,} between them")
+    say("Decided by: " + (", ".join(f"{who} {count:,}" for who, count in stats["decided_by"].items()) or "nobody") + ".")
+    for note, count in list(stats["notes"].items())[:5]:
+        say(f"Note on {_rows(count)}: {note}.")
+    if llm := stats.get("llm"):
+        say(f"LLM: {_spending(llm)}" + (f"; {llm['cached']:,} answers came from the cache." if llm["cached"] else "."))
+    if stats["rows_to_label"]:
+        say(f"Unsure (confidence below {stats['unsure_below']}): {_rows(stats['unsure'])}.")
+        say(f"Next: {_next_step(stats)}")
+
+
+def _next_step(stats: dict[str, Any]) -> str:
+    if any(CAPPED in note for note in stats["notes"]):
+        return "raise the cap and run again; answers already paid for come from the cache."
+    if not stats["unsure"]:
+        return "check a random sample of rows, since confidence is only an estimate."
+    step = "sort by confidence, correct the least sure rows in the label column, and run again."
+    if offer := stats["figures"].get("llm_would_take"):
+        step += f" Or add --llm local: about {duration(offer['seconds'])} here for the {offer['rows']:,} least sure."
+    return step
+
+
+def say_estimate(stats: dict[str, Any]) -> None:
+    say(f"Dry run: nothing was sent or written. {_rows(stats['rows_to_label'])} to label, {stats['examples']:,} examples.")
+    if llm := stats.get("llm"):
+        say(f"{llm['name']} would get {_rows(stats['llm_rows'])}: about {_spending(llm)}, in about {duration(llm['seconds'])}.")
+    else:
+        say("No LLM would be asked: 0 requests, 0 tokens.")
+
+
+def _spending(llm: dict[str, Any]) -> str:
+    cost = f", costing {llm['cost']:,.4f}" if "cost" in llm else ""
+    return f"{llm['requests']:,} requests, {llm['prompt_tokens']:,} prompt and {llm['completion_tokens']:,} completion tokens{cost}"
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

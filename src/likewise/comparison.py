@@ -1,0 +1,168 @@
+"""`likewise.compare`: hide a table's labels, run several methods, and score each."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from likewise import progress as progress_display
+from likewise.errors import InputError, WorkError, listing
+from likewise.evaluation.seeds import SAMPLINGS, keep_count, kept_rows
+from likewise.job.layout import expected_names
+from likewise.job.prepare import Job, prepare
+from likewise.options import Options, assignments
+from likewise.tables.files import check_writable, write_json_file
+from likewise.tables.frames import library_of, to_table
+from likewise.tables.table import Column, Table
+
+DEFAULT_KEEP = "5%"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method on one table, in one setting, with one seed."""
+
+    about: dict[str, Any]
+    whole: Job  # with every label, which only scoring sees
+    kept: list[int]
+    options: Options
+
+    def hidden(self) -> Job:
+        table, kept = self.whole.table, set(self.kept)
+        column = table.need(self.whole.layout.label, "")
+        cells = [cell if row in kept else None for row, cell in enumerate(column.values())]
+        return prepare(table.without([column.name]).extended([Column(column.name, cells)]), self.options)
+
+
+def compare(
+    tables: Any,
+    /,
+    methods: str | Sequence[str],
+    *,
+    keep: Any = None,
+    sampling: str | Sequence[str] = "balanced",
+    seeds: int = 1,
+    rows: int | None = None,
+    output: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Run every method on every table, for each `encoder`, `llm`, `keep` and `sampling` given, over seeds.
+
+    A method may carry settings, as in "bids:hints=false". With `output`, a folder, finished runs are kept there
+    and not repeated. Other options are those of `label`.
+    """
+    with progress_display.shown(progress):
+        folder = None if output is None else Path(output)
+        trials = list(_trials(tables, _each(methods), _each(keep), _each(sampling), seeds, rows, options))
+        if folder:
+            _make_folder(folder)
+        from likewise.evaluation.summary import summarise
+
+        runs = []
+        for number, trial in enumerate(trials, 1):
+            progress_display.say(f"Run {number} of {len(trials)}: {trial.about['method']} on {trial.about['table']}")
+            runs.append(_run_or_recall(trial, folder))
+        results = summarise(runs)
+        results["runs"] = [{key: run[key] for key in run if key not in ("tested", "right", "trace")} for run in runs]
+        if folder:
+            write_json_file(results, folder / "results.json")
+        return results
+
+
+def _each(given: Any) -> list[Any]:
+    values = given if isinstance(given, list | tuple) else [given]
+    return [part for value in values for part in (map(str.strip, value.split(",")) if isinstance(value, str) else [value])] or [None]
+
+
+def _trials(
+    tables: Any, methods: list[str], keeps: list[Any], samplings: list[str], seeds: int, rows: int | None, given: dict[str, Any]
+) -> Iterator[Trial]:
+    encoders, llms = _each(given.pop("encoder", None)), _each(given.pop("llm", None))
+    base = Options.of(given | {"llm": llms[0]})
+    if set(samplings) - set(SAMPLINGS) or seeds < 1 or (rows is not None and rows < 1):
+        raise InputError(f"--sampling takes {listing(SAMPLINGS)}; --seeds and --rows must be at least 1.")
+    jobs = {name: _whole_job(table, base) for name, table in _named(tables, base, rows).items()}
+    for name, whole in jobs.items():
+        known = {row: mark for row, mark in enumerate(whole.given) if mark is not None and whole.items[row]}
+        strata = {row: bool(mark) if base.entities else mark for row, mark in known.items()}
+        labels = dict(zip(whole.labels.values, whole.labels.descriptions, strict=True))
+        chosen = _method_options(methods, base, whole)
+        default = 0 if base.source is not None or base.examples is not None else DEFAULT_KEEP
+        for encoder, llm, keep, sampling in product(encoders, llms, keeps, samplings):
+            keep = default if keep is None else keep
+            count = keep_count(keep, len(known))
+            for (method, options), seed in product(chosen.items(), range(int(base.seed), int(base.seed) + seeds)):
+                about = {"table": name, "encoder": encoder, "llm": getattr(llm, "name", llm), "keep": str(keep)}
+                about |= {"sampling": sampling, "method": method, "seed": seed}
+                own = replace(options, encoder=encoder, llm=llm, seed=seed, labels=labels)
+                yield Trial(about, whole, kept_rows(strata, count, sampling, seed), own)
+
+
+def _named(tables: Any, options: Options, rows: int | None) -> dict[str, Table]:
+    def is_table(one: Any) -> bool:
+        return isinstance(one, str | os.PathLike | list | Table) or bool(library_of(one))
+
+    if not (isinstance(tables, Mapping) and all(is_table(one) and not isinstance(one, list) for one in tables.values())):
+        several = tables if isinstance(tables, list | tuple) and all(map(is_table, tables)) else [tables]
+        tables = {str(one) if isinstance(one, str | os.PathLike) else f"table {i}": one for i, one in enumerate(several, 1)}
+    read = {name: to_table(one, name, expected_names(options), options.sheet) for name, one in tables.items()}
+    return {name: table.take(range(min(rows, len(table)))) if rows else table for name, table in read.items()}
+
+
+def _whole_job(table: Table, options: Options) -> Job:
+    job = prepare(table, options)
+    table.need(job.layout.label, "A comparison needs the right answers: name their column with --label.")
+    return job
+
+
+def _method_options(methods: list[str], base: Options, job: Job) -> dict[str, Options]:
+    """A --set goes to every method that knows it."""
+    from likewise.methods.registry import checked_settings, find_method
+    from likewise.methods.settings import setting_names
+
+    shared, chosen, used = assignments(base.set, "--set"), {}, set()
+    for spec in methods:
+        name, *own = str(spec).split(":")
+        known = setting_names(find_method(name).settings)
+        settings = {key: value for key, value in shared if key in known}
+        used |= set(settings)
+        settings |= {"full_last_round": True} if "full_last_round" in known else {}  # for the figures per round
+        settings |= dict(assignments(own, "A method's setting"))
+        checked_settings(name, settings.items(), job.task)
+        chosen[spec] = replace(base, method=name, set=settings)
+    if unused := [key for key, _ in shared if key not in used]:
+        raise InputError(f"None of these methods has the setting {listing(unused)}.")
+    return chosen
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        (folder / "runs").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from error
+    check_writable(folder / "results.json")
+
+
+def _run_or_recall(trial: Trial, folder: Path | None) -> dict[str, Any]:
+    from likewise.evaluation.trials import score_run
+    from likewise.job.run import run
+
+    with progress_display.shown(False):
+        job = trial.hidden()
+    settings = replace(trial.options, examples=None, source=None, llm=None, concurrency=1)
+    request = trial.about, settings, job.task, job.items, job.given, trial.whole.given
+    path = folder and folder / "runs" / f"{hashlib.sha256(ascii(request).encode()).hexdigest()[:20]}.json"
+    if path and path.exists():
+        return json.loads(path.read_bytes())
+    done = run(job, trial.options)
+    scored = trial.about | score_run(job, trial.whole.given, done.rows, done.outcome, done.stats)
+    if done.stats.get("llm", {}).get("halted"):
+        raise WorkError(f"{done.stats['llm']['halted']}. Finished runs are kept; run the same command to go on.")
+    if path:
+        write_json_file(scored, path)
+    return scored

@@ -1,0 +1,1 @@
+"""Gold labels and metrics. This layer never knows how a label was made."""

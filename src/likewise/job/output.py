@@ -1,0 +1,55 @@
+"""The five columns that a labelled table gains."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from likewise.job.prepare import Job
+from likewise.job.spans import spans_cell
+from likewise.tables.table import Column
+from likewise.task import GIVEN, Item, Prediction, joined_notes
+
+OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")
+LEFT_OUT = Prediction(note="left out by --where")
+
+
+def row_predictions(job: Job, by_item: Mapping[Item, Prediction], min_confidence: float) -> list[Prediction]:
+    blank = Prediction(note="blank text on one or both sides" if job.layout.kind == "pairs" else "blank text")
+    finished = {item: _finished(prediction, min_confidence) for item, prediction in by_item.items()}
+    rows = []
+    for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True):
+        if not chosen:
+            rows.append(LEFT_OUT)
+        elif given is not None:
+            rows.append(Prediction(given, 1.0, None, GIVEN, "" if item else blank.note))
+        else:
+            rows.append(finished[item] if item else blank)
+    return rows
+
+
+def _finished(prediction: Prediction, min_confidence: float) -> Prediction:
+    """Confidence is rounded first, so that the threshold agrees with the figure that is shown."""
+    if prediction.answer is None or prediction.confidence is None:
+        return prediction
+    confidence = round(prediction.confidence, 3)
+    if confidence >= min_confidence:
+        return replace(prediction, confidence=confidence)
+    best = prediction.answer if isinstance(prediction.answer, int) else None
+    return Prediction(None, confidence, best, None, joined_notes(f"confidence below {min_confidence:g}", prediction.note))
+
+
+def output_columns(job: Job, rows: list[Prediction]) -> list[Column]:
+    values, names = job.labels.values, job.labels.names
+
+    def cell(answer: Any, item: Item) -> Any:
+        if answer is None:
+            return None
+        return spans_cell(answer, item, names) if job.layout.kind == "entities" else values[answer]
+
+    return [
+        Column("predicted", [cell(row.answer, item) for row, item in zip(rows, job.items, strict=True)]),
+        Column("confidence", [row.confidence for row in rows], kind=float),
+        Column("runner_up", [None if row.runner_up is None else values[row.runner_up] for row in rows]),
+        Column("decided_by", [row.decided_by for row in rows]),
+        Column("note", [row.note or None for row in rows]),
+    ]

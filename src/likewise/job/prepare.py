@@ -1,0 +1,131 @@
+"""Check a table and its options, and turn them into a task. Nothing here loads a model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from likewise import progress
+from likewise.errors import InputError, listing, suggestion
+from likewise.job.examples import Marked, merge_examples, read_marked
+from likewise.job.labels import LabelSet, gather_labels, label_key, read_label_names
+from likewise.job.layout import Layout
+from likewise.options import Options, assignments
+from likewise.tables.table import Table, as_text
+from likewise.task import Item, Labelled, Span, Task
+
+
+@dataclass(frozen=True)
+class Job:
+    table: Table
+    layout: Layout
+    labels: LabelSet
+    task: Task
+    items: list[Item | None]
+    given: list[Any]  # each row's known answer, or None
+    chosen: list[bool]  # by --where
+    example_counts: dict[str, int]
+
+    def open_items(self) -> list[Item]:
+        """The distinct items that need a label."""
+        rows = zip(self.items, self.given, self.chosen, strict=True)
+        return list(dict.fromkeys(item for item, given, chosen in rows if item and chosen and given is None))
+
+
+def prepare(table: Table, options: Options, *, need_labels: bool = True) -> Job:
+    layout = Layout.of(table, options)
+    items = layout.items(table)
+    if not len(table):
+        raise InputError(f"There are no rows under the header of {table.title}. Give a table with texts in it.")
+    chosen = chosen_rows(table, options)
+    files = read_marked(options.examples, "--examples", layout, options)
+    sources = read_marked(options.source, "--source", layout, options)
+    column = table.find(layout.label)
+    if options.label and not any(other.table.find(layout.label) for other in [*files, *sources]):
+        column = table.need(layout.label, "Name the label column with --label.")
+    marks = [mark if keep else None for mark, keep in zip(layout.marks(table, column, items), chosen, strict=True)]
+    own = Marked(table, items, marks)
+    marks, loose, counts = merge_examples(own, files)
+    labels = _labels(layout, options, [own, *files], sources)
+    if need_labels:
+        _check_enough(labels, layout, table)
+
+    def answer(mark: Any) -> Any:
+        if layout.kind != "entities":
+            return labels.index(mark)
+        return tuple(Span(start, end, labels.places[label_key(kind)]) for start, end, kind in mark)
+
+    def labelled(pairs: Iterable[tuple[Item, Any]]) -> Labelled:
+        known = [(item, answer(mark)) for item, mark in pairs if item and mark is not None]
+        return Labelled([item for item, _ in known], [value for _, value in known])
+
+    examples = labelled([*zip(items, marks, strict=True), *loose])
+    source = labelled(pair for file in sources for pair in zip(file.items, file.marks, strict=True))
+    task = Task(layout.kind, labels.names, labels.descriptions, options.instruction or "", examples, source)
+    given = [None if mark is None else answer(mark) for mark in marks]
+    _remark_on_conflicts(table, items, given)
+    return Job(table, layout, labels, task, items, given, chosen, counts)
+
+
+def chosen_rows(table: Table, options: Options) -> list[bool]:
+    """Several values for one column are alternatives; every column named must match."""
+    wanted: dict[str, list[Any]] = {}
+    for name, value in assignments(options.where, "--where"):
+        column = table.need(name, "Name one of them in --where COLUMN=VALUE.")
+        wanted.setdefault(column.name, []).extend(value if isinstance(value, list | tuple | set) else [value])
+    chosen = [True] * len(table)
+    for name, values in wanted.items():
+        keys, cells = set(map(label_key, values)), table.need(name, "").values()
+        chosen = [keep and label_key(cell) in keys for keep, cell in zip(chosen, cells, strict=True)]
+        if not any(chosen):
+            raise InputError(
+                f"No row of {table.title} matches --where. {name!r} holds {listing(dict.fromkeys(map(as_text, cells)))}."
+            )
+    return chosen
+
+
+def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[Marked]) -> LabelSet:
+    def uses(files: list[Marked]) -> list[tuple[Marked, int, Any]]:
+        rows = ((file, row) for file in files for row in file.labelled())
+        if layout.kind == "entities":
+            return [(file, row, kind) for file, row in rows for _, _, kind in file.marks[row]]
+        return [(file, row, file.marks[row]) for file, row in rows]
+
+    groups = uses(own), uses(sources)
+    named = read_label_names(options.labels, {label_key(value) for group in groups for *_, value in group})
+    labels = gather_labels(named, *([value for *_, value in group] for group in groups))
+    for file, row, value in [*groups[0], *groups[1]]:
+        if labels.index(value) is None:
+            raise InputError(
+                f"The label {value!r} in {file.table.row_name(row)} is not among --labels ({listing(labels.values)})."
+                f"{suggestion(as_text(value), labels.names)} Correct it, or add it to --labels."
+            )
+    return labels
+
+
+def _check_enough(labels: LabelSet, layout: Layout, table: Table) -> None:
+    if not labels.values:
+        raise InputError(
+            f"There are no labels to learn from. Fill in some rows of a column {layout.label!r} in {table.title} "
+            f"(it has {listing(table.names)}), name another column with --label, or give --examples or --labels."
+        )
+    if len(labels.values) == 1 and layout.kind != "entities":
+        raise InputError(
+            f"The only label is {labels.values[0]!r}, so there is nothing to choose between. "
+            "Label rows of another kind too, or name all the labels with --labels a,b,c."
+        )
+
+
+def _remark_on_conflicts(table: Table, items: list[Item | None], given: list[Any]) -> None:
+    first: dict[Item, int] = {}
+    conflicts = [
+        (first[item], row)
+        for row, item in enumerate(items)
+        if item and given[row] is not None and given[first.setdefault(item, row)] != given[row]
+    ]
+    if conflicts:
+        earlier, later = conflicts[0]
+        others = f" {len(conflicts) - 1:,} more rows conflict in this way." if len(conflicts) > 1 else ""
+        progress.say(
+            f"One text has two labels, in row {earlier + table.first_row:,} and {table.row_name(later)}. "
+            f"Each row keeps its own.{others}"
+        )

@@ -1,0 +1,63 @@
+"""Entities in cells: a list of {"start", "end", "type"}, or "person: Ann Lee; organization: Delta"."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from likewise.errors import InputError
+from likewise.mentions import locate, split_mentions
+from likewise.tables.table import as_text
+from likewise.task import Span
+
+NamedSpan = tuple[int, int, str]
+
+
+def read_spans(cell: Any, text: str, where: str) -> list[NamedSpan] | None:
+    """None for a blank cell, which is unlabelled. A mention that is only named is marked wherever it occurs."""
+    written = as_text(cell).strip()
+    if not written:
+        return None
+    if written.casefold() == "none":
+        return []
+    if written.startswith("["):
+        try:
+            listed = json.loads(written)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"The entities in {where} are not valid JSON: {error}. Mend that cell.") from error
+        return _checked([_listed_span(entry, text, where) for entry in listed], where)
+    mentions = split_mentions(written)
+    if not mentions:
+        raise InputError(f"Cannot read the entities in {where}. Write 'person: Ann Lee; location: Rome', or 'none'.")
+    for _, mention in mentions:
+        if not locate(text, [("", mention)]):
+            raise InputError(f"The mention {mention!r} is not in the text of {where}. Spell it as the text does.")
+    return locate(text, mentions)
+
+
+def _listed_span(entry: Any, text: str, where: str) -> NamedSpan:
+    if not isinstance(entry, dict) or not as_text(entry.get("type")).strip():
+        raise InputError(f'Each entity in {where} needs "start", "end" and "type", but one is {entry!r}.')
+    start, end = entry.get("start"), entry.get("end")
+    if type(start) is not int or type(end) is not int or not 0 <= start < end <= len(text):
+        raise InputError(
+            f"The span from {start!r} to {end!r} in {where} is not inside its text of {len(text):,} characters. "
+            "Count code points from 0, with the end left out."
+        )
+    if entry.get("text") not in (None, text[start:end]):
+        raise InputError(
+            f"The span from {start} to {end} in {where} covers {text[start:end]!r}, not {entry['text']!r}. "
+            "Count code points from 0, with the end left out."
+        )
+    return start, end, as_text(entry["type"])
+
+
+def _checked(spans: list[NamedSpan], where: str) -> list[NamedSpan]:
+    spans = sorted(set(spans))
+    for before, after in zip(spans, spans[1:], strict=False):
+        if after[0] < before[1]:
+            raise InputError(f"The spans that start at {before[0]} and {after[0]} in {where} overlap. Keep one of them.")
+    return spans
+
+
+def spans_cell(spans: Sequence[Span], text: str, types: Sequence[str]) -> list[dict[str, Any]]:
+    return [{"start": start, "end": end, "type": types[kind], "text": text[start:end]} for start, end, kind in spans]

@@ -1,0 +1,1 @@
+"""The default method: the encoder labels every row, and an LLM settles those that it is unsure of."""

@@ -1,0 +1,107 @@
+"""The encoder's guess at classes: a head fitted to whatever is labelled, within a sample of the table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from likewise.methods.forms import flat
+from likewise.methods.head.head import Fitted, Head, fit_head, rank_within
+from likewise.methods.head.space import Points, Space
+from likewise.models.encoder import Encoder
+from likewise.models.pairs import PairEncoder
+from likewise.models.toolbox import Toolbox
+from likewise.task import Item, Labelled, Task
+
+SOURCE_ROWS, SOURCE_ROWS_PER_LABEL = 900, 20  # another domain teaches little more beyond the larger of these
+ENOUGH_EXAMPLES = 30  # of a label; then the source no longer helps with it
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The rows that a fit sees, each once: the sample, the examples, rows of the source, and the labels' names."""
+
+    encoder: Encoder | PairEncoder
+    items: list[Item]
+    own: int  # so many come first and are of the table's own domain
+    space: Space
+    points: Points
+    cut: np.ndarray
+    taught: np.ndarray  # the rows that have a label
+    targets: np.ndarray
+    is_name: np.ndarray  # for each of those
+
+    @classmethod
+    def of(cls, task: Task, sample: Sequence[Item], tools: Toolbox) -> "Scene":
+        places = {item: row for row, item in enumerate(dict.fromkeys([*sample, *task.examples.items]))}
+        own, votes = len(places), dict[int, np.ndarray]()
+        # Copies of an example would vouch for each other when one is held out, so they teach as one.
+        copies: dict[str, int] = {}
+        for group in (task.examples, _useful_source(task, tools.seed), _names(task)):
+            known = set(votes)
+            for item, label in zip(group.items, group.answers, strict=True):
+                key = " ".join(str(item).casefold().split())
+                row = copies[key] if key in copies else copies.setdefault(key, places.setdefault(item, len(places)))
+                if row not in known:
+                    votes.setdefault(row, np.zeros(len(task.labels), np.float32))[label] += 1
+        items, taught = list(places), np.array(list(votes), int)
+        targets = np.array([counts / counts.sum() for counts in votes.values()]).reshape(-1, len(task.labels))
+        encoder = tools.pair_encoder if task.kind == "pairs" else tools.encoder
+        encoded = encoder.encode(items)
+        space, points = Space.fit([flat(item) for item in items], encoded.layers)
+        is_name = np.arange(len(taught)) >= len(known)  # the names came last
+        return cls(encoder, items, own, space, points, encoded.cut, taught, targets, is_name)
+
+    @property
+    def is_example(self) -> np.ndarray:
+        """For each taught row."""
+        return (self.taught < self.own) & ~self.is_name
+
+    def fit(self, seed: int, rows: np.ndarray | None = None, targets: np.ndarray | None = None) -> Fitted:
+        """Fit to the taught rows and any more. Examples check the fit or, with none, the source does."""
+        checkable = self.is_example if self.is_example.any() else ~self.is_name
+        if not len(self.taught):  # every label is then as likely as any other
+            even = np.full((1, self.targets.shape[1]), 1 / self.targets.shape[1])
+            return fit_head(self.points, np.zeros(1, int), even, np.zeros(1, bool), seed)
+        if rows is None or targets is None:
+            return fit_head(self.points, self.taught, self.targets, checkable, seed)
+        checkable = np.concatenate([checkable, np.zeros(len(rows), bool)])
+        return fit_head(self.points, np.r_[self.taught, rows], np.vstack([self.targets, targets]), checkable, seed)
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """All that is needed to guess at new rows."""
+
+    encoder: Encoder | PairEncoder
+    space: Space
+    head: Head
+
+    def guess(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Logits, compact vectors, and which items were cut."""
+        encoded = self.encoder.encode(items)
+        points = self.space.place([flat(item) for item in items], encoded.layers)
+        return self.head.logits(points), points.compact, encoded.cut
+
+
+def _useful_source(task: Task, seed: int) -> Labelled:
+    order = np.random.default_rng(seed).permutation(len(task.source))
+    labels, classes = np.array(task.source.answers, int)[order], len(task.labels)
+    examples = np.bincount(np.array(task.examples.answers, int), minlength=classes)
+    quota = max(SOURCE_ROWS // classes, SOURCE_ROWS_PER_LABEL)
+    if len(task.examples):
+        quota = np.clip(3 * (ENOUGH_EXAMPLES - examples), 0, quota)[labels]
+    return task.source.take(np.sort(order[rank_within(labels) < quota]))
+
+
+def _names(task: Task) -> Labelled:
+    """Each label's name and description as one more example, unless it is a bare number that has real ones."""
+    if task.kind == "pairs":
+        return Labelled()
+    used = {*task.examples.answers, *task.source.answers}
+    texts = {
+        label: f"{name.replace('_', ' ')}: {description}" if description else name.replace("_", " ")
+        for label, (name, description) in enumerate(zip(task.labels, task.descriptions, strict=True))
+    }
+    kept = {label: text for label, text in texts.items() if label not in used or any(map(str.isalpha, text))}
+    return Labelled(list(kept.values()), list(kept))

@@ -1,0 +1,61 @@
+"""LPL's source labeller: a model fitted to the labelled rows, which gives every item a rough label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from likewise.errors import InputError
+from likewise.methods.forms import ENTITY_TOKENS, EntityForm, Reading
+from likewise.methods.guess import Scene
+from likewise.methods.tagger import Tagger
+from likewise.models.hub import find_model
+from likewise.models.llm import Writing
+from likewise.models.toolbox import Toolbox
+from likewise.models.training import Schedule, tune_classifier, tune_writer
+from likewise.task import ENCODER, Item, Labelled, Outcome, Task
+
+
+@dataclass(frozen=True)
+class LabellerSettings:
+    labeller: str = ""  # a transformers model to fine-tune; by default, a head on the encoder
+    epochs: int = 3
+    learning_rate: float = 2e-5
+    batch: int = 128
+
+
+def labelled_rows(task: Task, method: str) -> Labelled:
+    rows = task.source + task.examples
+    if not len(rows):
+        raise InputError(f"The method {method} needs labelled rows. Give --source or --examples.")
+    return rows
+
+
+def rough_labels(task: Task, items: Sequence[Item], tools: Toolbox, settings: LabellerSettings) -> list[Reading]:
+    if settings.labeller:
+        return _fine_tuned(task, items, tools, settings)
+    if task.kind == "entities":
+        return Tagger.fit(tools.word_encoder, [task.examples, task.source], len(task.labels), tools.seed).read(items)
+    return _readings(softmax(Scene.of(task, items, tools).fit(tools.seed).logits[: len(items)], axis=1))
+
+
+def _fine_tuned(task: Task, items: Sequence[Item], tools: Toolbox, settings: LabellerSettings) -> list[Reading]:
+    files, rows = find_model(settings.labeller), task.source + task.examples
+    schedule = Schedule(settings.epochs, settings.learning_rate, settings.batch, tools.seed)
+    if task.kind != "entities":
+        return _readings(tune_classifier(files, tools.hardware, rows.items, rows.answers, len(task.labels), schedule)(items))
+    form = replace(EntityForm(task), cue="")
+    answers = [form.written(item, answer) for item, answer in zip(rows.items, rows.answers, strict=True)]
+    writer = tune_writer(files, tools.hardware, [form.show(item) for item in rows.items], answers, schedule)
+    replies = writer.generate([Writing(form.show(item), ENTITY_TOKENS) for item in items])
+    return [form.read(item, reply) for item, reply in zip(items, replies, strict=True)]
+
+
+def _readings(shares: np.ndarray) -> list[Reading]:
+    return [Reading(int(row.argmax()), float(row.max()), shares=row.tolist()) for row in shares]
+
+
+def labeller(task: Task, items: Sequence[Item], tools: Toolbox, settings: LabellerSettings) -> Outcome:
+    labelled_rows(task, "labeller")
+    return Outcome([reading.prediction(ENCODER) for reading in rough_labels(task, items, tools, settings)])

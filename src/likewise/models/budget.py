@@ -1,0 +1,62 @@
+"""Count tokens and money, and stop before a cap is passed."""
+
+import re
+import threading
+from dataclasses import dataclass
+
+PIECES = re.compile(r"[A-Za-z]{1,9}|\d{1,2}|[!-/:-@\[-`{-~]{1,3}|\S|\n")
+CHAT_OVERHEAD = 12  # tokens that a chat template adds
+
+
+def estimate_tokens(text: str) -> int:
+    """For a tokenizer that we do not have: the mean of two rules of thumb."""
+    return round((len(PIECES.findall(text)) + len(text.encode()) / 4) / 2)
+
+
+def most_tokens(prompt: str) -> int:
+    """An estimate that leans high, for windows and caps."""
+    return round(1.3 * estimate_tokens(prompt)) + 4 * CHAT_OVERHEAD
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Per million tokens."""
+
+    prompt: float
+    completion: float
+
+    def cost(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.prompt + completion_tokens * self.completion) / 1e6
+
+
+class Budget:
+    """Each request reserves the most that it can use, and settles for what it did use."""
+
+    def __init__(self, max_tokens: int | None = None, max_cost: float | None = None, prices: Prices | None = None) -> None:
+        self.max_tokens, self.max_cost, self.prices = max_tokens, max_cost, prices
+        self.reached = False
+        self._prompt = self._completion = self._in_flight = 0
+        self._changed = threading.Condition()
+
+    def reserve(self, prompt: int, completion: int) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self.reached or not self._in_flight or self._allows(prompt, completion))
+            self.reached = self.reached or not self._allows(prompt, completion)
+            if not self.reached:
+                self._prompt += prompt
+                self._completion += completion
+                self._in_flight += 1
+            return not self.reached
+
+    def settle(self, reserved: tuple[int, int], used: tuple[int, int]) -> None:
+        with self._changed:
+            self._prompt += used[0] - reserved[0]
+            self._completion += used[1] - reserved[1]
+            self._in_flight -= 1
+            self._changed.notify_all()
+
+    def _allows(self, prompt: int, completion: int) -> bool:
+        prompt, completion = prompt + self._prompt, completion + self._completion
+        if self.max_tokens is not None and prompt + completion > self.max_tokens:
+            return False
+        return self.max_cost is None or self.prices is None or self.prices.cost(prompt, completion) <= self.max_cost

@@ -1,0 +1,134 @@
+"""The models of one job, each found when it is first needed."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from likewise.errors import InputError
+from likewise.models.budget import Budget, Prices
+from likewise.models.cache import Cache
+from likewise.models.encoder import Encoder
+from likewise.models.hardware import Hardware, find_hardware
+from likewise.models.hub import find_model
+from likewise.models.llm import LLM
+from likewise.models.local import LocalLLM
+from likewise.models.pairs import PairEncoder
+from likewise.models.words import WordEncoder
+from likewise.options import DEFAULT_ENCODER, LOCAL_LLM, MULTILINGUAL_ENCODER, Options
+
+PAIR_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+WORD_MODEL, MULTILINGUAL_WORD_MODEL = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
+RECOGNISER = "dslim/bert-base-NER"
+CPU_LLM_ROWS = 2000
+
+
+@dataclass
+class Toolbox:
+    options: Options
+    english: bool = True
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        self.hardware: Hardware = find_hardware(self.options.device)
+        self.cache = Cache(on_disk=not self.options.no_cache)
+        self.seed = int(self.options.seed)
+        self.llms: list[LLM] = []
+        self.llm_allowed = self.options.llm != "none" and str(self.options.llm_rows) != "0"
+        self.llm_named = self.llm_allowed and self.options.llm is not None
+
+    def check(self) -> None:
+        """Find every model that the user named, so that a mistake shows before any long work."""
+        if self.options.encoder:
+            _ = self.encoder
+        if self.llm_named:
+            _ = self.llm
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        name = self.options.encoder or (DEFAULT_ENCODER if self.english else MULTILINGUAL_ENCODER)
+        return Encoder(find_model(str(name)), self.hardware, self.cache)
+
+    @cached_property
+    def pair_encoder(self) -> PairEncoder:
+        return PairEncoder(find_model(PAIR_MODEL), self.encoder)
+
+    @cached_property
+    def word_encoder(self) -> WordEncoder:
+        return WordEncoder(find_model(WORD_MODEL if self.english else MULTILINGUAL_WORD_MODEL), self.hardware)
+
+    @cached_property
+    def llm(self) -> LLM:
+        """The one that the user named, or else the local one."""
+        given = self.options.llm or "local"
+        if not self.llm_allowed:
+            raise InputError("This job needs an LLM. Leave out --llm none and --llm-rows 0, or give examples.")
+        if hasattr(given, "choose"):  # an object that follows the LLM protocol
+            self.llms.append(given)  # type: ignore[arg-type]
+            return self.llms[-1]
+        return self._served_llm() if self.options.base_url else self.local_llm(str(given))
+
+    def local_llm(self, name: str) -> LLM:
+        files = find_model(LOCAL_LLM if name == "local" else name)
+        llm = LocalLLM(files, self.hardware, self._answer_cache())
+        if self.dry_run:
+            from likewise.models.rehearsal import CountingRunner
+
+            llm.runner = CountingRunner(llm.usage, len(llm.tokenizer))  # type: ignore[assignment]
+        self.llms.append(llm)
+        return llm
+
+    def _served_llm(self) -> LLM:
+        from likewise.models.rehearsal import SilentServer
+        from likewise.models.served import ServedLLM
+        from likewise.models.server import Server
+
+        options = self.options
+        budget = Budget(options.max_tokens, options.max_cost, self.prices)
+        server = (SilentServer if self.dry_run else Server)(str(options.base_url), str(options.llm), budget)
+        server.connect()
+        self.llms.append(ServedLLM(server, self._answer_cache(), options.concurrency, options.context))
+        return self.llms[-1]
+
+    def _answer_cache(self) -> Cache:
+        return Cache(on_disk=False) if self.dry_run else self.cache
+
+    @property
+    def prices(self) -> Prices | None:
+        prompt, completion = self.options.price_in, self.options.price_out
+        return None if prompt is None or completion is None else Prices(prompt, completion)
+
+    def llm_rows(self, rows: int, share: float) -> int:
+        """How many of so many rows may go to the LLM, where the method would send this share of them."""
+        wanted = self.options.llm_rows
+        if wanted is None:
+            slow = self.hardware.on_cpu and not self.options.base_url
+            return min(math.ceil(round(rows * share, 6)), CPU_LLM_ROWS if slow else rows)
+        return rows if wanted == "all" else min(rows, int(wanted))
+
+    def usage(self) -> dict[str, Any]:
+        """What the models did, for --stats."""
+        stats: dict[str, Any] = {"device": str(self.hardware.device), "number_type": str(self.hardware.dtype)[6:]}
+        if "encoder" in vars(self):
+            stats["encoder"] = {"name": self.encoder.name, **asdict(self.encoder.usage)}
+        for role, llm in zip(("llm", "proxy"), self.llms, strict=False):
+            stats[role] = {"name": llm.name, **asdict(llm.usage), "failures": sorted(llm.usage.failures)}
+            if self.dry_run:
+                stats[role]["seconds"] = self._expected_seconds(llm)
+        if self.prices and self.llms:
+            stats["llm"]["cost"] = self.prices.cost(self.llm.usage.prompt_tokens, self.llm.usage.completion_tokens)
+        return stats
+
+    def seconds_for(self, tokens: int, llm: LLM | None = None) -> float | None:
+        """About how long a local LLM, by default that of --llm local, takes over so many tokens here."""
+        from likewise.models.speed import local_seconds
+
+        if llm is not None and not isinstance(llm, LocalLLM):
+            return None
+        return local_seconds(tokens, self.hardware, llm.files if llm else None)
+
+    def _expected_seconds(self, llm: LLM) -> float:
+        from likewise.models.speed import served_seconds
+
+        local = self.seconds_for(llm.usage.prompt_tokens + 3 * llm.usage.completion_tokens, llm)
+        return served_seconds(llm.usage, self.options.concurrency) if local is None else local

@@ -1,0 +1,1 @@
+"""Files, columns and encodings. This layer never knows about models."""

@@ -1,0 +1,124 @@
+"""What Python callers pass in, as a `Table`; and the way back to the same kind of object."""
+
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from likewise.errors import InputError
+from likewise.tables.files import read_table
+from likewise.tables.records import from_records, to_records
+from likewise.tables.table import Column, Table, make_room
+
+
+def library_of(data: object) -> str:
+    """Tells pandas, polars and pyarrow objects apart without importing any of them."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    return next((name for name in ("pandas", "polars", "pyarrow") if name in libraries), "")
+
+
+class _PandasCells:
+    """A pandas column, converted only if it is read."""
+
+    def __init__(self, series: Any) -> None:
+        self.series = series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def to_pylist(self) -> list[Any]:
+        cells = zip(self.series.tolist(), self.series.isna().tolist(), strict=True)
+        return [None if missing else cell.tolist() if hasattr(cell, "tolist") else cell for cell, missing in cells]
+
+    def take(self, rows: list[int]) -> "_PandasCells":
+        return _PandasCells(self.series.iloc[rows])
+
+
+def as_frame(data: Any) -> Any:
+    """A series or array becomes a frame of its own library; anything else stays as it is."""
+    if not library_of(data) or hasattr(data, "columns"):
+        return data
+    if library_of(data) == "pyarrow":
+        import pyarrow as pa
+
+        return pa.table({"text": data})
+    return data.to_frame(data.name or "text")
+
+
+def to_table(data: Any, title: str, expected: Collection[str] = (), sheet: str | None = None) -> Table:
+    data = as_frame(data)
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return read_table(Path(data).expanduser(), expected, sheet)
+    if library_of(data) == "pandas":
+        return Table([Column(str(name), _PandasCells(cells)) for name, cells in data.items()], title)
+    if library_of(data):
+        from likewise.tables.arrow import from_arrow
+
+        data = data.collect() if hasattr(data, "collect") else data
+        return from_arrow(data.to_arrow() if library_of(data) == "polars" else data, title)
+    if isinstance(data, Mapping):
+        return _from_mapping(data, title)
+    if not isinstance(data, Iterable) or isinstance(data, bytes | set):
+        raise InputError(f"Cannot read {title} from a {type(data).__name__}. Pass a list, a data frame or a path.")
+    return from_records(plain_list(data), title)
+
+
+def plain_list(values: Any) -> list[Any]:
+    """Any sequence as a list of Python's own values, with None for what pandas calls missing."""
+    if library_of(values) == "pandas":
+        return _PandasCells(values).to_pylist()
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(values, method):
+            return getattr(values, method)()
+    return [value.item() if hasattr(value, "item") else value for value in values]
+
+
+def _from_mapping(data: Mapping[Any, Any], title: str) -> Table:
+    """Either {column: values} or {text: label}."""
+    if not any(isinstance(value, Iterable) and not isinstance(value, str) for value in data.values()):
+        return Table([Column("text", list(data)), Column("label", plain_list(data.values()))], title)
+    columns = [Column(str(name), plain_list(values)) for name, values in data.items()]
+    if len({len(column.cells) for column in columns}) > 1:
+        sizes = ", ".join(f"{column.name} has {len(column.cells):,}" for column in columns)
+        raise InputError(f"The columns of {title} differ in length: {sizes}. Give each a value for every row.")
+    return Table(columns, title)
+
+
+def extend_like(data: Any, table: Table, added: Sequence[Column]) -> Any:
+    """`data`, which `table` was made from, with more columns. Frames keep their kind; the rest give dictionaries."""
+    data = as_frame(data)
+    if not library_of(data):
+        return list(to_records(table.extended(added)))
+    new_names = make_room(table.names, [column.name for column in added])
+    if library_of(data) == "pandas":
+        return data.rename(columns=new_names).assign(**{column.name: _to_pandas(column) for column in added})
+    from likewise.tables.arrow import to_array, to_arrow
+
+    if library_of(data) == "pyarrow":
+        return to_arrow(table.extended(added))
+    import polars as pl
+
+    extended = data.lazy().rename(new_names).collect()
+    return extended.with_columns(pl.Series(column.name, to_array(column)) for column in added)
+
+
+def _to_pandas(column: Column) -> Any:
+    import pandas as pd
+
+    kinds = {type(cell) for cell in column.cells} - {type(None)} or {column.kind}
+    types = {int: "Int64", bool: "boolean", float: "float64", str: None}
+    return pd.Series(column.cells, dtype=types.get(kinds.pop(), object) if len(kinds) == 1 else object).values
+
+
+def take_like(data: Any, rows: list[int]) -> Any:
+    """Some rows of what `extend_like` returned."""
+    match library_of(data):
+        case "pandas":
+            return data.iloc[rows]
+        case "polars":
+            return data[rows]
+        case "pyarrow":
+            return data.take(rows) if rows else data.slice(0, 0)
+    return [data[row] for row in rows]
