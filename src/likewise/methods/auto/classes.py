@@ -151,7 +151,7 @@ def _advised_by_llm(model: ClassModel, first: FirstGuess, sample: int, tools: To
         advisor=advisor,
         advised_calibration=Calibration() if len(first.checks) else model.calibration,
         unsure_below=float(np.quantile(typical, share)) if len(typical) and share < 1 else 1.0,
-        figures={"llm_weights": advisor.weights.round(3).tolist()},
+        figures={"llm_weights": [round(weight, 3) for weight in advisor.weights.tolist()]},
     )
 
 

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import likewise
+from likewise.methods.auto import auto
+from likewise.methods.auto.debias import fit_to_labels, fit_to_table
+from likewise.methods.auto.groups import group_rows
+from likewise.methods.head import head
+from likewise.methods.head.ridge import Ridge
+from likewise.models.llm import Sharing
+from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
+
+
+def label(rows, kept, **options):
+    return likewise.label(partly_labelled(rows, kept), encoder=ENCODER, **options)
+
+
+def test_one_example_of_each_class():
+    rows = topic_rows(280)
+    assert accuracy(label(rows, 7).predicted, rows) > 0.85
+
+
+def test_ten_rows_in_all():
+    rows = topic_rows(10, ["food", "money"])
+    assert accuracy(label(rows, 4).predicted, rows) >= 0.9
+
+
+def test_a_class_with_no_example_is_found_by_its_name():
+    rows = sorted(topic_rows(210), key=lambda row: row[1] == "music")
+    assert label(rows, 30, labels=list(TOPICS)).predicted[-30:].count("music") >= 20
+
+
+def test_rare_classes_survive_beside_one_with_nine_rows_in_ten():
+    rare = topic_rows(24, ["food", "pets", "music"])
+    rows = rare[:6] + topic_rows(240, ["money"]) + rare[6:]
+    predicted = label(rows, 60).predicted
+    assert accuracy(predicted[-18:], rows[-18:]) > 0.7
+    assert accuracy(predicted[60:-18], rows[60:-18]) > 0.97
+
+
+def test_copies_of_examples_do_not_inflate_confidence():
+    chance = np.random.default_rng(0)
+    rows = [(text, chance.choice(["x", "y"]).item()) for text, _ in topic_rows(160)]  # there is nothing to learn
+    copies = [(change(text), name) for text, name in rows[:60] for change in (str, str, str.upper, str.lower)]
+    result = label(copies + rows[60:], len(copies))
+    assert np.mean([row["confidence"] for row in result.table[len(copies) :]]) < 0.68
+
+
+def test_identical_texts_everywhere():
+    result = likewise.label(["same"] * 200 + ["other"], examples=[("same", "a"), ("different", "b")], encoder=ENCODER)
+    assert result.predicted[:200] == ["a"] * 200
+
+
+def test_a_useless_llm_gets_no_say():
+    rows = topic_rows(300)
+    noisy = label(rows, 70, llm=NoisyLLM())
+    assert noisy.stats["figures"]["llm_weights"] == [1, 0, 0]
+    assert noisy.table == label(rows, 70).table
+    assert "llm" not in label(rows, 14, llm=NoisyLLM()).stats["decided_by"]
+
+
+def test_llm_rows_bounds_what_a_real_llm_is_asked():
+    rows = topic_rows(70)
+    result = label(rows, 14, llm=LLM, llm_rows=9)
+    asked = [row for row in result.table if row["decided_by"] == "llm"]
+    assert len(asked) == 9
+    assert accuracy(result.predicted, rows) > 0.9
+
+
+def test_rows_beyond_the_sample_are_labelled_alike_in_any_chunks(monkeypatch):
+    rows = topic_rows(400)
+    monkeypatch.setattr(auto, "SAMPLE_ROWS", 160)
+    whole = label(rows, 35)
+    monkeypatch.setattr(auto, "CHUNK_ROWS", 37)
+    assert label(rows, 35).predicted == whole.predicted
+    assert accuracy(whole.predicted, rows) > 0.97
+
+
+def test_more_examples_than_landmarks(monkeypatch):
+    monkeypatch.setattr(head, "MAX_LANDMARKS", 30)
+    rows = topic_rows(300)
+    assert accuracy(label(rows, 200).predicted[200:], rows[200:]) > 0.95
+
+
+@pytest.mark.parametrize("given", [{"labels": ["food", "money", "pets"]}, {"source": topic_rows(45, ["food", "money", "pets"], 1)}])
+def test_names_or_a_source_alone_with_a_real_llm(given):
+    rows = topic_rows(45, ["food", "money", "pets"])
+    result = label(rows, 0, llm=LLM, llm_rows=36, **given)
+    assert result.stats["decided_by"] == {"llm": 36, "encoder": 9}
+    assert accuracy(result.predicted, rows) > 0.7
+
+
+@pytest.mark.parametrize("landmarks", [12, 7])
+def test_held_out_scores_are_those_of_a_refit(landmarks):
+    chance = np.random.default_rng(0)
+    vectors, targets = chance.normal(size=(12, 5)), chance.normal(size=(12, 3)).astype(np.float32)
+    kernel = np.exp(-((vectors[:, None] - vectors) ** 2).sum(-1) / 8).astype(np.float32)[:, :landmarks]
+    checks = np.array([8, 10, 11])
+    ridge = Ridge.fit(kernel, targets, checks, 0.1)
+
+    def refit(out):
+        some, wanted = np.delete(kernel, out, 0).astype(float), np.delete(targets, out, 0)
+        return np.linalg.solve(some.T @ some + 0.1 * kernel[:landmarks], some.T @ wanted)
+
+    expected = [kernel[row] @ refit([row]) for row in checks]
+    assert ridge.leaving_each_out(kernel[checks]) == pytest.approx(np.array(expected), abs=5e-3)
+    assert kernel @ ridge.without(np.array([0, 2])) == pytest.approx(kernel @ refit([8, 11]), abs=5e-3)
+
+
+@given(st.integers(0, 1000), st.integers(2, 30), st.booleans())
+def test_groups_hold_each_row_once_with_its_likeliest_labels(seed, classes, spare):
+    probabilities = np.random.default_rng(seed).dirichlet(np.full(classes, 0.2), 50)
+    groups = group_rows(probabilities, Sharing(8, 6, 1, spare))
+    assert sorted(row for group in groups for row in group.rows) == list(range(50))
+    for group in groups:
+        assert len(group.rows) <= 8 and len(group.labels) <= 6
+        assert set(probabilities[group.rows].argmax(1)) <= set(group.labels)
+
+
+@pytest.mark.parametrize("shares", [[1 / 3] * 3, [0.9, 0.05, 0.05], [0.05, 0.05, 0.9]])
+def test_bias_is_removed_without_evening_out_the_classes(shares):
+    chance = np.random.default_rng(0)
+
+    def biased(labels):
+        return 2 * np.eye(3)[labels] + chance.normal(size=(len(labels), 3)) + [2, 0, -1]
+
+    source, labels = np.arange(90) % 3, chance.choice(3, 600, p=shares)
+    scores = biased(labels)
+    corrected = fit_to_table(scores, fit_to_labels(biased(source), source), None)(scores)
+    assert (corrected.argmax(1) == labels).mean() > (0.83 if shares[1] > 0.1 else 0.9)

@@ -1,0 +1,31 @@
+import os
+import shutil
+
+import pytest
+
+import likewise
+from tests.conftest import ENCODER, LLM, partly_labelled, topic_rows
+from tests.real_servers import ollama, transformers_serve
+
+LABELS = ["food", "money", "pets"]
+TABLE = partly_labelled(topic_rows(12, LABELS), 6)
+
+
+def test_transformers_serve_which_ignores_schemas():
+    with transformers_serve(LLM) as (address, name):
+        result = likewise.label(TABLE[:9], method="bids", llm=name, base_url=address, encoder=ENCODER, concurrency=1)
+    assert result.stats["llm"]["completion_tokens"] > 0 and not result.stats["llm"]["halted"]
+    # So small a model often writes no valid answer. Then it must get no label.
+    assert all(row["predicted"] in LABELS or row["note"] == "no valid answer" for row in result.table)
+
+
+@pytest.mark.skipif(not shutil.which("ollama") and not os.environ.get("CI"), reason="needs ollama, which CI installs")
+def test_ollama_gives_valid_answers():
+    with ollama(LLM) as (address, name):
+        options = {"llm": name, "base_url": address, "encoder": ENCODER}
+        for method, settings in [("bids", {}), ("mdl", {"sets": 1, "demonstrations": 1})]:
+            result = likewise.label(TABLE, method=method, set=settings, **options)
+            assert result.stats["decided_by"] == {"given": 6, "llm": 6}
+        assert len({row["confidence"] for row in result.table}) > 2  # from its logprobs
+        with pytest.raises(likewise.InputError, match="not found"):
+            likewise.label(TABLE, **options | {"llm": "missing"})
