@@ -12,13 +12,21 @@ def main() -> None:
     given = parser.parse_args()
     whole = Split.of(given.data / "banking77")
     split = whole.short(given.rows)
-    options = {"labels": whole.labels, "method": "bids", "encoder": "sentence-transformers/all-MiniLM-L6-v2", "no_cache": True}
+    options = {
+        "labels": whole.labels,
+        "method": "bids",
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+        "no_cache": True,
+    }
     local = likewise.label(split.table, llm=given.llm, **options)
     report("local", seconds=local.stats["llm"]["seconds"], **split.score(local.table))
     with ollama(given.llm) as (address, name):
         served = likewise.label(split.table, llm=name, base_url=address, concurrency=2, **options)
     seconds = served.stats["llm"]["seconds"]  # on neither side does this include loading the model
-    figures = {"invalid_rate": served.stats["figures"]["invalid_rate"], "ratio": seconds / local.stats["llm"]["seconds"]}
+    figures = {
+        "invalid_rate": served.stats["figures"]["invalid_rate"],
+        "ratio": seconds / local.stats["llm"]["seconds"],
+    }
     report("Ollama", seconds=seconds, **split.score(served.table), **figures)
 
 

@@ -31,7 +31,9 @@ class PlainLoop:
         self.tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
         self.model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).eval()
         self.form, self.record = form, Record()
-        self.first_tokens = [self.tokenizer.encode(f" {name}", add_special_tokens=False)[0] for name in form.task.labels]
+        self.first_tokens = [
+            self.tokenizer.encode(f" {name}", add_special_tokens=False)[0] for name in form.task.labels
+        ]
 
     @torch.inference_mode()
     def run(self, items, labels, confidence, rounds=3, per_class=3, tau=0.8, gamma=0.8, seed=0) -> Record:

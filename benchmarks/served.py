@@ -32,7 +32,9 @@ def main() -> None:
             used = result.stats["llm"]
             figures = {"requests": used["requests"], "prompt_tokens": used["prompt_tokens"], "dry_run_tokens": expected}
             if server.latency:
-                figures["share_of_allowed_throughput"] = (used["requests"] - 1) * LATENCY / CONCURRENCY / used["seconds"]
+                figures["share_of_allowed_throughput"] = (
+                    (used["requests"] - 1) * LATENCY / CONCURRENCY / used["seconds"]
+                )
             report(method, **split.score(result.table), **figures)
 
 

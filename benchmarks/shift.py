@@ -45,7 +45,9 @@ def main() -> None:
     options = {"source": next(folder.glob("source-*")), "labels": labels, "entities": given.task == "ner"}
     tables = {target.stem.removeprefix("target-"): target for target in targets}
     print_results(
-        likewise.compare(tables, given.methods, rows=given.rows, llm=given.llm, output=given.output, progress=True, **options)
+        likewise.compare(
+            tables, given.methods, rows=given.rows, llm=given.llm, output=given.output, progress=True, **options
+        )
     )
 
 

@@ -29,7 +29,14 @@ TOPICS = {
     "pets": ["my puppy", "a sick kitten", "the hamster cage", "dog training", "my parrot", "a goldfish bowl"],
     "travel": ["a cheap flight", "the hotel booking", "my passport", "a train ticket", "the cruise", "lost luggage"],
 }
-OPENINGS = ["Tell me about", "I have a question on", "Any news of", "We talked about", "I keep thinking of", "Help with"]
+OPENINGS = [
+    "Tell me about",
+    "I have a question on",
+    "Any news of",
+    "We talked about",
+    "I keep thinking of",
+    "Help with",
+]
 ENDINGS = ["please", "today", "if you can", "this week", "again", "for my sister", "right now", "in Leeds"]
 
 
@@ -120,4 +127,6 @@ class NoisyLLM:
     def generate(self, requests):
         self.asked += requests
         words = [request.prompt.rpartition("Text: ")[2].split()[0] for request in requests]
-        return [Written(f"person: {word}", [self.noise(r.prompt, r.seed)]) for word, r in zip(words, requests, strict=True)]
+        return [
+            Written(f"person: {word}", [self.noise(r.prompt, r.seed)]) for word, r in zip(words, requests, strict=True)
+        ]

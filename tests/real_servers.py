@@ -51,7 +51,15 @@ def listening(command, port, **env):
 def transformers_serve(name):
     """Yields the address and the model's name there."""
     port, folder = free_port(), str(find_model(name).folder)
-    command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--host", "127.0.0.1", "--port", str(port)]
+    command = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        folder,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     with listening(command, port):
         yield f"http://127.0.0.1:{port}/v1", folder
 

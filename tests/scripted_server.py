@@ -36,7 +36,7 @@ def knowing(gold, accuracy=1.0):
 
 
 class ScriptedServer(ThreadingHTTPServer):
-    """`answer(text, options)` labels a row. `fault(body)` may name one of FAULTS, or give (status, message) or {"text"}."""
+    """`answer(text, options)` labels a row. `fault(body)` gives one of FAULTS, (status, message) or {"text"}."""
 
     request_queue_size = 128
 
@@ -86,7 +86,10 @@ class Handler(BaseHTTPRequestHandler):
         choice = {"message": {"content": text}, "finish_reason": "stop"}
         if fault == "cut off":
             choice = {"message": {"content": text[: len(text) * 2 // 3]}, "finish_reason": "length"}
-        usage = {"prompt_tokens": server.count(body["messages"][-1]["content"]), "completion_tokens": server.count(text)}
+        usage = {
+            "prompt_tokens": server.count(body["messages"][-1]["content"]),
+            "completion_tokens": server.count(text),
+        }
         return self.reply(200, {"choices": [choice | (fault if isinstance(fault, dict) else {})], "usage": usage})
 
     def reply(self, status, answer):

@@ -50,7 +50,9 @@ def test_an_unknown_option_is_named():
 
 
 def test_classifier_in_a_pipeline_and_cross_validation():
-    pipeline = make_pipeline(FunctionTransformer(lambda X: [x.lower() for x in X]), likewise.Classifier(encoder=ENCODER))
+    pipeline = make_pipeline(
+        FunctionTransformer(lambda X: [x.lower() for x in X]), likewise.Classifier(encoder=ENCODER)
+    )
     assert cross_val_score(pipeline, TEXTS, LABELS, cv=3, error_score="raise").mean() > 0.85
 
 

@@ -84,7 +84,9 @@ def test_more_examples_than_landmarks(monkeypatch):
     assert accuracy(label(rows, 200).predicted[200:], rows[200:]) > 0.95
 
 
-@pytest.mark.parametrize("given", [{"labels": ["food", "money", "pets"]}, {"source": topic_rows(45, ["food", "money", "pets"], 1)}])
+@pytest.mark.parametrize(
+    "given", [{"labels": ["food", "money", "pets"]}, {"source": topic_rows(45, ["food", "money", "pets"], 1)}]
+)
 def test_names_or_a_source_alone_with_a_real_llm(given):
     rows = topic_rows(45, ["food", "money", "pets"])
     result = label(rows, 0, llm=LLM, llm_rows=36, **given)

@@ -25,7 +25,9 @@ def label(method, llm, **settings):
     return likewise.label(DEMO, method=method, llm=llm, set=settings, encoder=ENCODER)
 
 
-@given(st.lists(st.integers(0, 4), min_size=1), st.sampled_from(["homogeneous", "random", "single"]), st.integers(1, 12))
+@given(
+    st.lists(st.integers(0, 4), min_size=1), st.sampled_from(["homogeneous", "random", "single"]), st.integers(1, 12)
+)
 def test_every_item_is_in_one_batch(guesses, grouping, size):
     """Invariant 11."""
     batches = make_batches(np.array(guesses), grouping, size, 0)
@@ -39,7 +41,9 @@ def test_hinted_and_unhinted_batches_match_and_show_no_seed():
     hinted, unhinted = NoisyLLM(), NoisyLLM()
     label("bids", hinted, batch=4)
     label("bids", unhinted, batch=4, hints=False)
-    assert [tuple(row.partition(" (suggested")[0] for row in c.rows) for c in hinted.asked] == [c.rows for c in unhinted.asked]
+    assert [tuple(row.partition(" (suggested")[0] for row in c.rows) for c in hinted.asked] == [
+        c.rows for c in unhinted.asked
+    ]
     prompts = "".join(choice.context + "".join(choice.rows) for choice in hinted.asked)
     assert all((row["text"] in prompts) != bool(row["label"]) for row in ROWS)
 
@@ -48,7 +52,9 @@ def test_with_k_of_one_assignment_is_the_nearest_seed():
     """Invariant 12."""
     vectors = Toolbox(Options(encoder=ENCODER)).encoder.encode(list(GOLD)).vectors
     seeds = [i for i, row in enumerate(ROWS) if row["label"]]
-    assert label("encoder", None, k=1).predicted == [ROWS[seeds[i]]["label"] for i in (vectors @ vectors[seeds].T).argmax(1)]
+    assert label("encoder", None, k=1).predicted == [
+        ROWS[seeds[i]]["label"] for i in (vectors @ vectors[seeds].T).argmax(1)
+    ]
 
 
 def test_a_model_that_echoes_hints_scores_as_the_encoder_does():
@@ -60,7 +66,10 @@ def test_a_model_that_echoes_hints_scores_as_the_encoder_does():
     assert hinted["accuracy"] == encoder["accuracy"] == hinted["homogeneity"] < 1
     assert hinted["hint_copy_rate"] == hinted["wrong_hint_copy_rate"] == 1
     cell = results["study"]["cells"][0]
-    assert (cell["regime"], cell["hinted_minus_unhinted"]) == ("hint-dependent", hinted["accuracy"] - unhinted["accuracy"])
+    assert (cell["regime"], cell["hinted_minus_unhinted"]) == (
+        "hint-dependent",
+        hinted["accuracy"] - unhinted["accuracy"],
+    )
 
 
 def test_hints_auto_drops_hints_that_mislead():
@@ -83,7 +92,8 @@ def test_an_expert_in_plackett_luce_is_the_softmax():
 
 
 @pytest.mark.parametrize(
-    ("kind", "ranks"), [("expert", [0] * 9 + [1]), ("amateur", [0, 0, 1]), ("spammer", [0, 1, 2, 3]), ("malicious", [2, 2, 2, 0])]
+    ("kind", "ranks"),
+    [("expert", [0] * 9 + [1]), ("amateur", [0, 0, 1]), ("spammer", [0, 1, 2, 3]), ("malicious", [2, 2, 2, 0])],
 )
 def test_worker_profiles(kind, ranks):
     assert worker_profile(np.array(ranks * 20), 4)["kind"] == kind

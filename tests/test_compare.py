@@ -27,7 +27,9 @@ def what_the_llm_saw(method, texts, column, answers, folder, **options):
 def test_gold_labels_reach_no_prompt_pool_or_prediction(method, tmp_path, monkeypatch):
     """Invariant 1."""
     predictions, row_predictions = [], running.row_predictions
-    monkeypatch.setattr(running, "row_predictions", lambda *given: predictions.append(given[1]) or row_predictions(*given))
+    monkeypatch.setattr(
+        running, "row_predictions", lambda *given: predictions.append(given[1]) or row_predictions(*given)
+    )
     texts, gold = zip(*topic_rows(24, LABELS), strict=True)
     options = {"source": topic_rows(24, LABELS, seed=1), "labels": LABELS}
     seen = [
@@ -50,7 +52,18 @@ def test_gold_entities_reach_no_prompt_or_pool(tmp_path):
 
 
 def test_the_command_compares_over_seeds_and_resumes(run, monkeypatch):
-    command = ["compare", DEMO, "--label", "gold", "--methods", "auto,encoder,encoder:k=1", "--keep", "15", "--seeds", "2"]
+    command = [
+        "compare",
+        DEMO,
+        "--label",
+        "gold",
+        "--methods",
+        "auto,encoder,encoder:k=1",
+        "--keep",
+        "15",
+        "--seeds",
+        "2",
+    ]
     command += ["--encoder", ENCODER, "-o", "out"]
     printed, results = run(*command).stdout, json.loads(Path("out/results.json").read_text())
     assert all(word in printed for word in ("accuracy", "interval", "macro-F1", "gap", "tokens", "seconds"))
@@ -65,9 +78,16 @@ def test_the_command_compares_over_seeds_and_resumes(run, monkeypatch):
     assert len(done) == 1
 
 
-@pytest.mark.parametrize(("arguments", "message"), [("--keep 50", "leaves none"), ("--keep few", "number"), ("--set x=1", "'x'")])
+@pytest.mark.parametrize(
+    ("arguments", "message"), [("--keep 50", "leaves none"), ("--keep few", "number"), ("--set x=1", "'x'")]
+)
 def test_mistakes(run, arguments, message):
-    assert message in run("compare", DEMO, "--label", "gold", "--methods", "auto", "-o", "out", *arguments.split(), status=2).stderr
+    assert (
+        message
+        in run(
+            "compare", DEMO, "--label", "gold", "--methods", "auto", "-o", "out", *arguments.split(), status=2
+        ).stderr
+    )
 
 
 def test_seeds_are_proportional_or_skewed_with_one_of_each():
@@ -81,8 +101,14 @@ def test_tests_within_and_across_tables():
     def made_up(table, method, right):
         setting = dict.fromkeys(("encoder", "llm", "keep", "sampling"))
         figures = {"metric": "accuracy", "score": right / 20, "interval": [0, 1], "rows": 20, "tokens": 0, "seconds": 0}
-        return setting | figures | {"table": table, "method": method, "tested": range(20), "right": [i < right for i in range(20)]}
+        return (
+            setting
+            | figures
+            | {"table": table, "method": method, "tested": range(20), "right": [i < right for i in range(20)]}
+        )
 
-    results = summarise([made_up(t, method, right) for t in range(6) for method, right in [("auto", 14 + t), ("knn", 10)]])
+    results = summarise(
+        [made_up(t, method, right) for t in range(6) for method, right in [("auto", 14 + t), ("knn", 10)]]
+    )
     assert results["summary"][0]["p_value"] == pytest.approx(2 / 2**4)
     assert results["across_tables"][0]["wilcoxon_p_value"] == pytest.approx(1 / 2**6)

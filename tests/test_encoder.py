@@ -55,7 +55,12 @@ def test_a_repeated_text_is_encoded_once_and_a_cached_one_never():
 
 def test_the_end_of_a_long_text_counts_and_a_cut_is_flagged():
     opening = "Thank you for reading this message. " * 45
-    texts = [opening + "The dog needs a vet. " * 50, opening + "My loan interest rose. " * 50, "dog", "word " * (MAX_TOKENS + 1)]
+    texts = [
+        opening + "The dog needs a vet. " * 50,
+        opening + "My loan interest rose. " * 50,
+        "dog",
+        "word " * (MAX_TOKENS + 1),
+    ]
     encoded = encoder_of(ENCODER).encode(texts)
     assert encoded.vectors[0] @ encoded.vectors[2] > encoded.vectors[1] @ encoded.vectors[2] + 0.1
     assert encoded.cut.tolist() == [False, False, False, True]

@@ -12,7 +12,9 @@ from likewise.tables.records import to_records
 from tests.conftest import DEMO, ENCODER, read_csv
 
 QUICK = ("--encoder", ENCODER)
-SMALL = "id,text,label\n007,my card was charged twice,NA\nNA,the parcel is late,None\nnull,,\n1.0,,NA\n,late delivery,\n"
+SMALL = (
+    "id,text,label\n007,my card was charged twice,NA\nNA,the parcel is late,None\nnull,,\n1.0,,NA\n,late delivery,\n"
+)
 
 
 def test_the_demo_table_is_labelled_summed_up_and_scored(run):
@@ -46,11 +48,25 @@ def test_the_same_input_gives_the_same_bytes(run):
 
 
 def test_where_and_min_confidence_leave_notes(run):
-    run("label", DEMO, "-o", "out.csv", "--where", "gold=bug", "--where", "Gold=billing", "--min-confidence", "0.9", *QUICK)
+    run(
+        "label",
+        DEMO,
+        "-o",
+        "out.csv",
+        "--where",
+        "gold=bug",
+        "--where",
+        "Gold=billing",
+        "--min-confidence",
+        "0.9",
+        *QUICK,
+    )
     rows = read_csv("out.csv")
     assert all(row["note"] == "left out by --where" for row in rows if row["gold"] not in ("bug", "billing"))
     unsure = [row for row in rows if row["confidence"] and float(row["confidence"]) < 0.9]
-    assert unsure and all((row["predicted"], row["decided_by"], row["note"]) == ("", "", "confidence below 0.9") for row in unsure)
+    assert unsure and all(
+        (row["predicted"], row["decided_by"], row["note"]) == ("", "", "confidence below 0.9") for row in unsure
+    )
     assert json.loads(run("evaluate", "out.csv", "--gold", "gold", "--json").stdout)["coverage"] < 0.5
 
 
@@ -85,8 +101,14 @@ def test_last_weeks_output_loses_nothing(run):
 
 
 def test_a_table_in_another_language_gets_a_multilingual_encoder(run):
-    texts = ["Mein Hund ist krank und frisst nicht", "Die Zinsen für meinen Kredit sind gestiegen", "Unsere Katze schläft viel"]
-    Path("t.csv").write_text("text,label\n" + "".join(f"{t},{name}\n" for t, name in zip(texts, ["pets", "money", ""], strict=True)))
+    texts = [
+        "Mein Hund ist krank und frisst nicht",
+        "Die Zinsen für meinen Kredit sind gestiegen",
+        "Unsere Katze schläft viel",
+    ]
+    Path("t.csv").write_text(
+        "text,label\n" + "".join(f"{t},{name}\n" for t, name in zip(texts, ["pets", "money", ""], strict=True))
+    )
     assert "multilingual" in run("label", "t.csv", "-o", "out.csv").stderr
     assert read_csv("out.csv")[2]["predicted"] == "pets"
 

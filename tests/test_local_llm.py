@@ -18,7 +18,13 @@ from tests.conftest import LLM
 CONTEXT = "Label each text.\nText: my card has not come\nLabel: card arrival\n"
 ROWS = ("Text: I was charged twice", "Text: where is the card that I ordered last week?", "Text: hi")
 OPTIONS = ("card arrival", "card payment fee charged", "refund")
-TINY = {"vocab_size": 49152, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.3}
+TINY = {
+    "vocab_size": 49152,
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "initializer_range": 0.3,
+}
 
 
 class SmallBlocks(Hardware):
@@ -58,7 +64,8 @@ def scores_of(llm):
 
 
 @pytest.mark.parametrize(
-    ("name", "runner"), [(LLM, "PackedRunner"), ("distilbert/distilgpt2", "PackedRunner"), ("google-t5/t5-small", "PlainRunner")]
+    ("name", "runner"),
+    [(LLM, "PackedRunner"), ("distilbert/distilgpt2", "PackedRunner"), ("google-t5/t5-small", "PlainRunner")],
 )
 def test_labels_of_several_tokens_are_scored_exactly(name, runner):
     llm = llm_of(name)
@@ -98,9 +105,14 @@ def test_a_shared_prefix_is_computed_once():
 
 @pytest.mark.parametrize("name", [LLM, "google-t5/t5-small"])
 def test_decoding_in_step_writes_what_plain_decoding_does(name):
-    llm, prompts = llm_of(name), ["translate English to German: Good day", "translate English to German: I see a red house", "1, 2,"]
+    llm, prompts = (
+        llm_of(name),
+        ["translate English to German: Good day", "translate English to German: I see a red house", "1, 2,"],
+    )
     model, lengths = plain_model(llm), [4, 9, 7]
-    for prompt, length, written in zip(prompts, lengths, llm.generate(list(map(Writing, prompts, lengths))), strict=True):
+    for prompt, length, written in zip(
+        prompts, lengths, llm.generate(list(map(Writing, prompts, lengths))), strict=True
+    ):
         tokens = llm.tokenizer(prompt, return_tensors="pt")
         expected = model.generate(**tokens, max_new_tokens=length, do_sample=False)[0]
         expected = expected if llm.two_part else expected[tokens.input_ids.shape[1] :]

@@ -99,7 +99,10 @@ def test_proxy_disagreement_blocks_growth():
 
 
 def test_ablations_and_top_up():
-    assert np.argsort(rounds(score="confidence").trace["cpp"]).tolist() == np.argsort([r.confidence for r in ROUGH]).tolist()
+    assert (
+        np.argsort(rounds(score="confidence").trace["cpp"]).tolist()
+        == np.argsort([r.confidence for r in ROUGH]).tolist()
+    )
     assert rounds(score="perplexity").trace["cpp"] != rounds().trace["cpp"]
     assert sorted(pools(rounds(tau=1, top_up=True))[0].values()) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
 
@@ -108,8 +111,16 @@ def test_baselines_reduce_to_knn():
     """Invariant 10."""
     search = selectors.Search(FORM, ITEMS[:8], POOL, Toolbox(Options(encoder=ENCODER, llm=NoisyLLM())))
     knn = selectors.pick_knn(search, selectors.Settings())
-    assert selectors.pick_dicl(search, selectors.DiclSettings(alpha=1)) == knn != selectors.pick_dicl(search, selectors.DiclSettings())
-    assert selectors.pick_mdl(search, selectors.MdlSettings(sets=1)) == knn != selectors.pick_mdl(search, selectors.MdlSettings())
+    assert (
+        selectors.pick_dicl(search, selectors.DiclSettings(alpha=1))
+        == knn
+        != selectors.pick_dicl(search, selectors.DiclSettings())
+    )
+    assert (
+        selectors.pick_mdl(search, selectors.MdlSettings(sets=1))
+        == knn
+        != selectors.pick_mdl(search, selectors.MdlSettings())
+    )
     cone = selectors.pick_cone(search, selectors.ConeSettings(candidates=3))
     assert [list(map(set, picks)) for picks in cone] == [list(map(set, picks)) for picks in knn]
 
@@ -127,9 +138,15 @@ def test_a_prompt_sheds_its_farthest_demonstrations_until_it_fits():
     assert [item in context for item in POOL.items[:6]] == [True] * 3 + [False] * 3
 
 
-@pytest.mark.parametrize("method", ["lpl", "labeller", "zero-shot", "random", "bm25", "knn", "mdl", "cone", "dicl", "dricl"])
+@pytest.mark.parametrize(
+    "method", ["lpl", "labeller", "zero-shot", "random", "bm25", "knn", "mdl", "cone", "dicl", "dricl"]
+)
 def test_each_method_labels_every_row_with_a_real_llm(method):
-    reduced = {"mdl": {"sets": 2}, "cone": {"candidates": 2}, "dricl": {"retriever": ENCODER, "queries": 3, "candidates": 4}}
+    reduced = {
+        "mdl": {"sets": 2},
+        "cone": {"candidates": 2},
+        "dricl": {"retriever": ENCODER, "queries": 3, "candidates": 4},
+    }
     settings = reduced.get(method, {}) | ({} if method in ("labeller", "zero-shot") else {"demonstrations": 1})
     result = likewise.label(ITEMS[:6], source=SOURCE, method=method, set=settings, llm=LLM, encoder=ENCODER)
     assert set(result.predicted) <= set(LABELS)

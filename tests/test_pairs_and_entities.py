@@ -62,7 +62,11 @@ def test_a_pair_keeps_its_roles_and_loses_its_premise_first():
 
 def test_entities_from_examples_slice_back_and_are_scored(run):
     text = "  Ravi Kumar 🙂 flew to Madrid, and Ravi Kumar stayed."
-    rows = [*MARKED, {"text": text, "gold": "person: Ravi Kumar; location: Madrid"}, {"text": "Nothing at all.", "gold": "none"}]
+    rows = [
+        *MARKED,
+        {"text": text, "gold": "person: Ravi Kumar; location: Madrid"},
+        {"text": "Nothing at all.", "gold": "none"},
+    ]
     Path("t.json").write_text(json.dumps(rows))
     run("label", "t.json", "--entities", "-o", "out.csv")
     found, nothing = (json.loads(row["predicted"]) for row in read_csv("out.csv")[-2:])
@@ -88,7 +92,11 @@ def test_lpl_marks_only_what_is_in_the_text(settings):
     texts = [f"{person} flew to {place}." for person, place in zip(PEOPLE, PLACES, strict=True)]
     result = likewise.label(texts, entities=True, source=MARKED, method="lpl", set=settings | {"rounds": 2}, llm=LLM)
     for text, row in zip(texts, result.table, strict=True):
-        assert row["note"] == "no valid answer" if row["predicted"] is None else all(s["text"] in text for s in row["predicted"])
+        assert (
+            row["note"] == "no valid answer"
+            if row["predicted"] is None
+            else all(s["text"] in text for s in row["predicted"])
+        )
     assert settings or any(result.predicted)
 
 

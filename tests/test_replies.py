@@ -18,7 +18,9 @@ def test_missing_repeated_or_reordered_answers_shift_no_label(order, style):
     """Invariant 14."""
     lines = [(101 + i, OPTIONS[i]) for i in order]
     as_json = "Sure!\n```json\n" + json.dumps({"rows": [{"id": n, "label": name} for n, name in lines]}) + "\n```"
-    assert read(as_json if style == "json" else "\n".join(style.format(*line) for line in lines)) == {i: OPTIONS[i] for i in order}
+    assert read(as_json if style == "json" else "\n".join(style.format(*line) for line in lines)) == {
+        i: OPTIONS[i] for i in order
+    }
 
 
 def test_what_cannot_be_trusted_is_no_answer():

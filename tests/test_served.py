@@ -13,8 +13,8 @@ import pytest
 import likewise
 from likewise.models import server as transport
 from likewise.models.cache import cache_path
-from likewise.models.served import _scored
 from likewise.models.replies import Found
+from likewise.models.served import _scored
 from tests.conftest import ENCODER, LLM, accuracy, partly_labelled, read_csv, topic_rows
 from tests.real_servers import free_port
 from tests.scripted_server import FAULTS, ScriptedServer, knowing, rows_of
@@ -32,7 +32,19 @@ def short_waits(monkeypatch):
 @pytest.fixture
 def command(run):
     Path("t.json").write_text(json.dumps(partly_labelled(ROWS, 14)))
-    return lambda url, *more: ["label", "t.json", "-o", "out.csv", "--encoder", ENCODER, "--llm", "x", "--base-url", url, *more]
+    return lambda url, *more: [
+        "label",
+        "t.json",
+        "-o",
+        "out.csv",
+        "--encoder",
+        ENCODER,
+        "--llm",
+        "x",
+        "--base-url",
+        url,
+        *more,
+    ]
 
 
 def label(server, table=None, **options):
@@ -73,7 +85,10 @@ def test_faults_in_three_replies_of_ten_move_no_label_and_are_retried(run, comma
     assert accuracy([row["predicted"] for row in read_csv("out.csv")], ROWS) == 1
 
 
-@pytest.mark.parametrize("refusal", [(400, "content policy"), (413, "too large"), (500, "crash"), {"text": "", "finish_reason": "content_filter"}])
+@pytest.mark.parametrize(
+    "refusal",
+    [(400, "content policy"), (413, "too large"), (500, "crash"), {"text": "", "finish_reason": "content_filter"}],
+)
 def test_one_refused_row_does_not_sink_its_batch(refusal):
     with ScriptedServer(RIGHT, lambda body: refusal if ROWS[20][0] + " (" in json.dumps(body) else None) as server:
         result = label(server)
@@ -99,7 +114,9 @@ def test_a_stopped_job_resumes_without_paying_twice(run, command, stop):
     assert Path("out.csv").read_bytes() == resumed
 
 
-@pytest.mark.parametrize(("answer", "advice"), [((401, f"bad key {KEY}"), "LIKEWISE_API_KEY"), ((404, "no such model"), "--llm")])
+@pytest.mark.parametrize(
+    ("answer", "advice"), [((401, f"bad key {KEY}"), "LIKEWISE_API_KEY"), ((404, "no such model"), "--llm")]
+)
 def test_a_wrong_key_or_model_stops_the_job_at_once(run, command, monkeypatch, answer, advice):
     monkeypatch.setenv("LIKEWISE_API_KEY", KEY)
     with ScriptedServer(RIGHT, lambda body: answer) as server:
@@ -129,7 +146,10 @@ def test_openai_credentials_go_to_openai_alone(monkeypatch):
     with ScriptedServer(RIGHT) as server:
         label(server)
     assert KEY not in repr(server.headers)
-    assert [transport.api_key(url) for url in ("https://api.openai.com/v1", "https://api.openai.com.example/v1")] == [KEY, ""]
+    assert [transport.api_key(url) for url in ("https://api.openai.com/v1", "https://api.openai.com.example/v1")] == [
+        KEY,
+        "",
+    ]
 
 
 def test_a_server_without_schemas_logprobs_or_max_tokens_still_works():
@@ -169,7 +189,9 @@ def test_a_dry_run_sends_nothing_and_comes_close(method):
     assert real["cost"] == pytest.approx((real["prompt_tokens"] + 4 * real["completion_tokens"]) / 1e6)
 
 
-@pytest.mark.parametrize("cap", [["--max-tokens", "2500"], ["--max-cost", "2.5", "--price-in", "1000", "--price-out", "1000"]])
+@pytest.mark.parametrize(
+    "cap", [["--max-tokens", "2500"], ["--max-cost", "2.5", "--price-in", "1000", "--price-out", "1000"]]
+)
 def test_a_cap_stops_cleanly_and_the_encoder_labels_the_rest(run, command, cap):
     with ScriptedServer(RIGHT) as server:
         run(*command(server.url, "--method", "bids", "--stats", "stats.json", *cap))
@@ -178,7 +200,9 @@ def test_a_cap_stops_cleanly_and_the_encoder_labels_the_rest(run, command, cap):
     assert {(row["decided_by"], "cap" in row["note"]) for row in rows} == {("llm", False), ("encoder", True)}
 
 
-@pytest.mark.parametrize(("method", "reason"), [("lpl", "proxy"), ("cone", "given text"), ("dricl", "given text"), ("mdl", "answers")])
+@pytest.mark.parametrize(
+    ("method", "reason"), [("lpl", "proxy"), ("cone", "given text"), ("dricl", "given text"), ("mdl", "answers")]
+)
 def test_a_method_that_a_server_cannot_run_says_why(method, reason):
     with ScriptedServer(RIGHT) as server, pytest.raises(likewise.InputError, match=reason):
         label(server, method=method)

@@ -81,10 +81,18 @@ def test_a_bad_or_ambiguous_file_is_named_with_the_place(tmp_path, name, content
         read(tmp_path, name, content)
 
 
-@given(st.lists(st.tuples(st.text(), st.text(",;\t|\"'\r\n =a0_x"), st.text(min_size=1)), min_size=1, max_size=6), st.sampled_from(EXTENSIONS))
+@given(
+    st.lists(st.tuples(st.text(), st.text(",;\t|\"'\r\n =a0_x"), st.text(min_size=1)), min_size=1, max_size=6),
+    st.sampled_from(EXTENSIONS),
+)
 def test_any_table_written_and_read_back_is_unchanged(rows, extension):
-    cells = [[cell.replace("\0", "") or "x" * (i == 2) for cell in column] for i, column in enumerate(zip(*rows, strict=True))]
-    table = Table([Column(name, values, from_csv=True) for name, values in zip(["id", "text", "label"], cells, strict=True)])
+    cells = [
+        [cell.replace("\0", "") or "x" * (i == 2) for cell in column]
+        for i, column in enumerate(zip(*rows, strict=True))
+    ]
+    table = Table(
+        [Column(name, values, from_csv=True) for name, values in zip(["id", "text", "label"], cells, strict=True)]
+    )
     with tempfile.TemporaryDirectory() as folder:
         write_table(table, Path(folder, f"t{extension}"))
         back = read_table(Path(folder, f"t{extension}"), ["text"])
@@ -92,7 +100,9 @@ def test_any_table_written_and_read_back_is_unchanged(rows, extension):
 
 
 def test_json_keeps_types_absent_keys_and_long_numbers(tmp_path):
-    lines = '{"text": "a\u2028b", "id": 12345678901234567890123, "x": [1, {"y": null}]}\n{"text": "\\ud83d", "id": "007"}\n'
+    lines = (
+        '{"text": "a\u2028b", "id": 12345678901234567890123, "x": [1, {"y": null}]}\n{"text": "\\ud83d", "id": "007"}\n'
+    )
     write_table(read(tmp_path, "t.jsonl", lines), tmp_path / "out.jsonl")
     assert (tmp_path / "out.jsonl").read_text() == lines
     assert len(read(tmp_path, "t.json", '{"tickets": [{"text": "a"}, {"text": "b"}], "count": 2}')) == 2
@@ -109,7 +119,12 @@ def test_a_workbook_keeps_dates_ids_and_formats_and_its_sheet_can_be_chosen(tmp_
     book = openpyxl.Workbook()
     book.active.append(["Read me"])
     sheet = book.create_sheet("March")
-    for row in (["Export"], [], ["Text ", "id", "day", "zip"], ["a", "12345678901234567890", datetime.date(2026, 3, 4), 501]):
+    for row in (
+        ["Export"],
+        [],
+        ["Text ", "id", "day", "zip"],
+        ["a", "12345678901234567890", datetime.date(2026, 3, 4), 501],
+    ):
         sheet.append(row)
     sheet["D4"].number_format = "00000"
     book.save(tmp_path / "t.xlsx")
@@ -130,7 +145,9 @@ def test_text_stays_text_in_spreadsheets(tmp_path):
     table = read(tmp_path, "t.csv", "text;n\n=1+1;é\n<r>x</r>;2\n").extended([Column("predicted", ["=cmd()", "-1"])])
     write_table(table, tmp_path / "out.csv")
     write_table(table, tmp_path / "out.xlsx")
-    assert (tmp_path / "out.csv").read_bytes() == "\ufefftext;n;predicted\r\n=1+1;é;'=cmd()\r\n<r>x</r>;2;-1\r\n".encode()
+    assert (
+        tmp_path / "out.csv"
+    ).read_bytes() == "\ufefftext;n;predicted\r\n=1+1;é;'=cmd()\r\n<r>x</r>;2;-1\r\n".encode()
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
     assert {cell.data_type for row in sheet for cell in row} == {"s"} and sheet["A3"].value == "<r>x</r>"
 

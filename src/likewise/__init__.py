@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from likewise.classifier import Classifier
     from likewise.comparison import compare
     from likewise.evaluation.scoring import evaluate
+    from likewise.saved import SavedModel, load
+    from likewise.sheets import Sheet, audit, pick
 
-__all__ = ["Classifier", "InputError", "Result", "WorkError", "compare", "estimate", "evaluate", "label"]
+__all__ = ["Classifier", "InputError", "Result", "SavedModel", "Sheet", "WorkError"]
+__all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
@@ -21,6 +24,11 @@ _HOMES = {
     "Classifier": "classifier",
     "compare": "comparison",
     "evaluate": "evaluation.scoring",
+    "SavedModel": "saved",
+    "load": "saved",
+    "Sheet": "sheets",
+    "audit": "sheets",
+    "pick": "sheets",
 }
 
 

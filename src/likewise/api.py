@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from likewise import progress as progress_display
+from likewise.errors import InputError
 from likewise.job.layout import expected_names
 from likewise.job.output import output_columns
 from likewise.job.prepare import Job, prepare
@@ -72,11 +73,31 @@ def estimate_job(job: Job, options: Options) -> dict[str, Any]:
 
 
 def read_job(data: Any, options: Options, *, need_labels: bool = True) -> Job:
-    return prepare(to_table(data, "the table", expected_names(options), options.sheet), options, need_labels=need_labels)
+    return prepare(
+        to_table(data, "the table", expected_names(options), options.sheet), options, need_labels=need_labels
+    )
 
 
 def label_job(data: Any, job: Job, options: Options) -> Result:
     from likewise.job.run import run  # only now do torch and the rest load
 
+    if options.save is not None:
+        check_model_folder(Path(options.save))
     done = run(job, options)
+    if options.save is not None:
+        from likewise.saved import learn
+
+        model = learn(job, done.rows, done.tools)
+        model.write(Path(options.save))
+        done.stats["saved"] = {"folder": str(options.save), "agreement": model.agreement}
     return Result(done.stats, data, job.table, output_columns(job, done.rows))
+
+
+def check_model_folder(folder: Path) -> None:
+    """It must be new, empty, or hold a model that may be replaced."""
+    if not folder.is_dir():
+        check_writable(folder)
+    if folder.exists() and not (
+        folder.is_dir() and {p.name for p in folder.iterdir()} <= {"model.json", "weights.safetensors"}
+    ):
+        raise InputError(f"{folder} exists and is not a saved model. Give --save a new folder.")

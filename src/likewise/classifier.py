@@ -52,7 +52,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         texts = _texts(X)
         labels = [None] * len(texts) if y is None else plain_list(y)
         if len(labels) != len(texts):
-            raise InputError(f"X has {len(texts):,} rows, but y has {len(labels):,}. Use None for a row without a label.")
+            raise InputError(
+                f"X has {len(texts):,} rows, but y has {len(labels):,}. Use None for a row without a label."
+            )
         options = Options(**self.get_params(deep=False))
         job = prepare(Table([Column("text", texts), Column("label", labels)], "X and y"), options)
         tools = open_toolbox(job, options)

@@ -70,17 +70,28 @@ def compare(
         results = summarise(runs)
         results["runs"] = [{key: run[key] for key in run if key not in ("tested", "right", "trace")} for run in runs]
         if folder:
+            from likewise.report.comparison import write_comparison
+
             write_json_file(results, folder / "results.json")
+            write_comparison(results, runs, folder / "report.html")
         return results
 
 
 def _each(given: Any) -> list[Any]:
     values = given if isinstance(given, list | tuple) else [given]
-    return [part for value in values for part in (map(str.strip, value.split(",")) if isinstance(value, str) else [value])] or [None]
+    return [
+        part for value in values for part in (map(str.strip, value.split(",")) if isinstance(value, str) else [value])
+    ] or [None]
 
 
 def _trials(
-    tables: Any, methods: list[str], keeps: list[Any], samplings: list[str], seeds: int, rows: int | None, given: dict[str, Any]
+    tables: Any,
+    methods: list[str],
+    keeps: list[Any],
+    samplings: list[str],
+    seeds: int,
+    rows: int | None,
+    given: dict[str, Any],
 ) -> Iterator[Trial]:
     encoders, llms = _each(given.pop("encoder", None)), _each(given.pop("llm", None))
     base = Options.of(given | {"llm": llms[0]})
@@ -107,9 +118,13 @@ def _named(tables: Any, options: Options, rows: int | None) -> dict[str, Table]:
     def is_table(one: Any) -> bool:
         return isinstance(one, str | os.PathLike | list | Table) or bool(library_of(one))
 
-    if not (isinstance(tables, Mapping) and all(is_table(one) and not isinstance(one, list) for one in tables.values())):
+    if not (
+        isinstance(tables, Mapping) and all(is_table(one) and not isinstance(one, list) for one in tables.values())
+    ):
         several = tables if isinstance(tables, list | tuple) and all(map(is_table, tables)) else [tables]
-        tables = {str(one) if isinstance(one, str | os.PathLike) else f"table {i}": one for i, one in enumerate(several, 1)}
+        tables = {
+            str(one) if isinstance(one, str | os.PathLike) else f"table {i}": one for i, one in enumerate(several, 1)
+        }
     read = {name: to_table(one, name, expected_names(options), options.sheet) for name, one in tables.items()}
     return {name: table.take(range(min(rows, len(table)))) if rows else table for name, table in read.items()}
 

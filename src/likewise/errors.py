@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -22,3 +23,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """' Did you mean ...?' where a known name is close, else nothing."""
     close = get_close_matches(name, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def need_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(f"`likewise {extra}` needs {module}. Install the extra; in a clone: pip install '.[{extra}]'")

@@ -26,7 +26,9 @@ class Options:
     rename: Mapping[str, str] | str | Sequence[str] | None = None
     labels: Any = None
     instruction: str | None = None
+    other: Any = None
     min_confidence: float = 0.0
+    save: Any = None
     method: str = "auto"
     set: Mapping[str, Any] | str | Sequence[str] = field(default_factory=dict)
     encoder: str | None = None

@@ -42,6 +42,7 @@ class Task:
     instruction: str = ""
     examples: Labelled = Labelled()  # from the table's own domain
     source: Labelled = Labelled()  # from another
+    other: int | None = None  # the label for rows that fit none; it is the last
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,7 @@ class Outcome:
     predictions: list[Prediction]
     figures: dict[str, Any] = field(default_factory=dict)
     trace: dict[str, list[Any]] = field(default_factory=dict)
+    doubted: dict[Item, int] = field(default_factory=dict)  # examples that look wrong, with the likelier label
 
 
 def joined_notes(*notes: str) -> str:

@@ -14,10 +14,12 @@ from likewise.cli.printing import percent, print_table
 @click.argument("tables", type=flags.FILE, nargs=-1, required=True)
 @click.option("--methods", required=True, metavar="A,B", help="Such as auto,lpl,bids:hints=false,knn.")
 @click.option("--keep", multiple=True, metavar="N|P%", help="Labels left visible [5%; with --source or --examples, 0].")
-@flags.output("A folder for results.json. Finished runs in it are not repeated.", "DIR")
+@flags.output("A folder for results.json and report.html. Finished runs in it are not repeated.", "DIR")
 @click.option("--seeds", type=int, metavar="N", help="Repeat each run with this many seeds [1].")
 @click.option("--rows", type=int, metavar="N", help="Use only each table's first rows.")
-@flags.rare("--sampling", multiple=True, metavar="KIND", help="Of the kept labels: balanced, skewed or random [balanced].")
+@flags.rare(
+    "--sampling", multiple=True, metavar="KIND", help="Of the kept labels: balanced, skewed or random [balanced]."
+)
 @flags.task
 @click.option("--encoder", multiple=True, metavar="NAME", help=f"{flags.ENCODER_HELP} May be repeated.")
 @click.option("--llm", multiple=True, metavar="NAME", help=f"{flags.LLM_HELP} May be repeated.")
@@ -30,7 +32,7 @@ def compare(tables: tuple[Path, ...], output: Path, **given: Any) -> None:
 
     results = comparison.compare(list(tables), output=output, progress=True, **flags.given(given))
     print_results(results)
-    progress.say(f"Wrote {output / 'results.json'}.")
+    progress.say(f"Wrote {output / 'results.json'} and {output / 'report.html'}.")
 
 
 def print_results(results: dict[str, Any]) -> None:
@@ -54,7 +56,9 @@ def print_results(results: dict[str, Any]) -> None:
         "gap": lambda row: f"{100 * row['gap']:+.1f}" if "gap" in row else "",
         "Wilcoxon p": lambda row: f"{row['wilcoxon_p_value']:.3f}" if "gap" in row else "",
     }
-    _section("Across tables:", [*(key for key in varied if key != "table"), "method"], results["across_tables"], columns)
+    _section(
+        "Across tables:", [*(key for key in varied if key != "table"), "method"], results["across_tables"], columns
+    )
     columns = {
         "homogeneity": lambda row: percent(row["homogeneity"]),
         "coherence": lambda row: f"{row['coherence']:.3f}",
@@ -63,7 +67,10 @@ def print_results(results: dict[str, Any]) -> None:
         "worker": lambda row: row.get("worker", {}).get("kind", ""),
     }
     _section("Hints:", [*varied, "method"], [row for row in rows if "hint_copy_rate" in row], columns)
-    columns = {"hinted minus unhinted": lambda row: percent(row.get("hinted_minus_unhinted")), "regime": lambda row: row["regime"]}
+    columns = {
+        "hinted minus unhinted": lambda row: percent(row.get("hinted_minus_unhinted")),
+        "regime": lambda row: row["regime"],
+    }
     _section("Regimes:", varied, [cell for cell in results["study"]["cells"] if "regime" in cell], columns)
     columns = {"table": lambda row: row.get("table", "all"), "Pearson": lambda row: f"{row['pearson']:.2f}"}
     _section("Accuracy against homogeneity:", ["llm", "accuracy"], results["study"]["correlations"], columns)

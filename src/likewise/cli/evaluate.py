@@ -16,7 +16,9 @@ CLASSES_SHOWN = 10
 @click.argument("file", type=flags.FILE)
 @click.option("--gold", metavar="COL", help="The column of right answers [label].")
 @click.option("--against", type=flags.FILE, metavar="FILE", help="The labelled table that an audit sheet came from.")
-@click.option("--precision", type=float, metavar="P", help="Find the confidence above which this accuracy holds [0.95].")
+@click.option(
+    "--precision", type=float, metavar="P", help="Find the confidence above which this accuracy holds [0.95]."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
 @flags.texts
 def evaluate(file: Path, as_json: bool, **given: Any) -> None:
@@ -49,8 +51,16 @@ def _print_figures(figures: dict[str, Any]) -> None:
             click.echo(f"These rows show no confidence above which {wanted} are right. Checking more may find one.")
     weakest = sorted(figures["classes"].items(), key=lambda pair: pair[1]["f1"])
     click.echo(f"\nThe {CLASSES_SHOWN} weakest labels (--json has all):" if len(weakest) > CLASSES_SHOWN else "")
-    rows = ([name, one["rows"], *(percent(one[key]) for key in ("precision", "recall", "f1"))] for name, one in weakest[:CLASSES_SHOWN])
+    rows = (
+        [name, one["rows"], *(percent(one[key]) for key in ("precision", "recall", "f1"))]
+        for name, one in weakest[:CLASSES_SHOWN]
+    )
     print_table(["label", "rows", "precision", "recall", "F1"], rows)
     if figures.get("confused"):
         click.echo("\nMost confused:")
         print_table(["right answer", "predicted", "rows"], (pair.values() for pair in figures["confused"][:5]), left=2)
+    if doubted := figures["doubted"]:
+        click.echo(f"\nGiven labels that look wrong ({len(doubted):,}):")
+        print_table(
+            ["given", "likelier", "row"], ([one["given"], one["likelier"], one["row"]] for one in doubted[:10]), left=2
+        )

@@ -1,5 +1,6 @@
 """Options that several commands share. Each reaches the Python API under the same name."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -83,3 +84,12 @@ asking = together(
 )
 ENCODER_HELP = "A sentence-transformers model or folder [all-mpnet-base-v2]."
 LLM_HELP = "local, a hub name, a folder, none, or the server's model."
+
+
+def command_line(argument: Path, **options: Any) -> str:
+    """The rest of a command that can be pasted into a shell."""
+    words = [str(argument)]
+    for name, value in given(options).items():
+        for some in [value] if name == "pair" else [[one] for one in value] if isinstance(value, tuple) else [[value]]:
+            words += [f"--{name}", *map(str, some)]
+    return shlex.join(words)

@@ -15,6 +15,8 @@ from likewise.errors import WorkError
 @click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="csv, tsv, jsonl, json, parquet or xlsx.")
 @flags.task
 @click.option("--min-confidence", type=float, metavar="P", help="Leave less sure rows unlabelled.")
+@click.option("--other", metavar="NAME", help="The label for rows that fit none.")
+@click.option("--save", type=flags.FILE, metavar="DIR", help="Also keep a small model, for `likewise predict`.")
 @click.option("--encoder", metavar="NAME", help=flags.ENCODER_HELP)
 @click.option("--llm", metavar="NAME", help=flags.LLM_HELP)
 @flags.asking
@@ -24,7 +26,7 @@ from likewise.errors import WorkError
 @flags.running
 @flags.help_all
 def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, **given: Any) -> None:
-    """Give every row of TABLE a label, learnt from the rows that have one, from other files, or from the labels' names."""
+    """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise import api
     from likewise.options import Options
     from likewise.tables.files import check_holds, check_writable, extension_of, write_json_file

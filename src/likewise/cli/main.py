@@ -9,6 +9,10 @@ from likewise.cli.cache import cache
 from likewise.cli.compare import compare
 from likewise.cli.evaluate import evaluate
 from likewise.cli.label import label
+from likewise.cli.predict import predict
+from likewise.cli.report import report
+from likewise.cli.review import review
+from likewise.cli.sheets import audit, pick
 from likewise.errors import InputError, WorkError
 
 
@@ -42,5 +46,5 @@ def main() -> None:
     """
 
 
-for command in (label, evaluate, compare, cache):
+for command in (label, pick, review, audit, evaluate, report, predict, compare, cache):
     main.add_command(command)

@@ -18,11 +18,22 @@ def say_summary(stats: dict[str, Any], output: Path) -> None:
         say(f"  {name[:40]:<{width}} {count:>8,}")
     if rest := counts[LABELS_SHOWN:]:
         say(f"  and {len(rest):,} more labels, with {sum(count for _, count in rest):,} between them")
-    say("Decided by: " + (", ".join(f"{who} {count:,}" for who, count in stats["decided_by"].items()) or "nobody") + ".")
+    say(
+        "Decided by: " + (", ".join(f"{who} {count:,}" for who, count in stats["decided_by"].items()) or "nobody") + "."
+    )
     for note, count in list(stats["notes"].items())[:5]:
         say(f"Note on {_rows(count)}: {note}.")
     if llm := stats.get("llm"):
         say(f"LLM: {_spending(llm)}" + (f"; {llm['cached']:,} answers came from the cache." if llm["cached"] else "."))
+    if groups := stats.get("figures", {}).get("other_groups"):
+        say("The largest groups among the rows that fit no label:")
+        for group in groups:
+            say(f"  {group['rows']:>6,}  " + " | ".join(text[:45] for text in group["texts"][:2]))
+    if saved := stats.get("saved"):
+        agreement = (
+            "" if saved["agreement"] is None else f" It agrees with {saved['agreement']:.1%} of rows kept back from it."
+        )
+        say(f"Saved a model in {saved['folder']}.{agreement}")
     if stats["rows_to_label"]:
         say(f"Unsure (confidence below {stats['unsure_below']}): {_rows(stats['unsure'])}.")
         say(f"Next: {_next_step(stats)}")
@@ -32,24 +43,28 @@ def _next_step(stats: dict[str, Any]) -> str:
     if any(CAPPED in note for note in stats["notes"]):
         return "raise the cap and run again; answers already paid for come from the cache."
     if not stats["unsure"]:
-        return "check a random sample of rows, since confidence is only an estimate."
-    step = "sort by confidence, correct the least sure rows in the label column, and run again."
-    if offer := stats["figures"].get("llm_would_take"):
+        return "measure the accuracy on a random sample, with `likewise audit`."
+    step = "label the rows that `likewise pick` chooses and run again, or measure the accuracy with `likewise audit`."
+    if offer := stats.get("figures", {}).get("llm_would_take"):
         step += f" Or add --llm local: about {duration(offer['seconds'])} here for the {offer['rows']:,} least sure."
     return step
 
 
 def say_estimate(stats: dict[str, Any]) -> None:
-    say(f"Dry run: nothing was sent or written. {_rows(stats['rows_to_label'])} to label, {stats['examples']:,} examples.")
+    say(f"Dry run, nothing sent: {_rows(stats['rows_to_label'])} to label, {stats['examples']:,} examples.")
     if llm := stats.get("llm"):
-        say(f"{llm['name']} would get {_rows(stats['llm_rows'])}: about {_spending(llm)}, in about {duration(llm['seconds'])}.")
+        say(
+            f"{llm['name']} would get {_rows(stats['llm_rows'])}: about {_spending(llm)}, "
+            f"in about {duration(llm['seconds'])}."
+        )
     else:
         say("No LLM would be asked: 0 requests, 0 tokens.")
 
 
 def _spending(llm: dict[str, Any]) -> str:
     cost = f", costing {llm['cost']:,.4f}" if "cost" in llm else ""
-    return f"{llm['requests']:,} requests, {llm['prompt_tokens']:,} prompt and {llm['completion_tokens']:,} completion tokens{cost}"
+    tokens = f"{llm['prompt_tokens']:,} prompt and {llm['completion_tokens']:,} completion tokens"
+    return f"{llm['requests']:,} requests, {tokens}{cost}"
 
 
 def _rows(count: int) -> str:

@@ -45,13 +45,19 @@ def calibration_bins(confidence: Sequence[float], right: Sequence[bool]) -> list
     sure, hit = np.array(confidence, float), np.array(right, float)
     bins = np.minimum((sure * BINS).astype(int), BINS - 1)
     return [
-        {"rows": int((bins == b).sum()), "confidence": float(sure[bins == b].mean()), "accuracy": float(hit[bins == b].mean())}
+        {
+            "rows": int((bins == b).sum()),
+            "confidence": float(sure[bins == b].mean()),
+            "accuracy": float(hit[bins == b].mean()),
+        }
         for b in np.unique(bins)
     ]
 
 
 def calibration_error(confidence: Sequence[float], right: Sequence[bool]) -> float:
-    return sum(b["rows"] * abs(b["confidence"] - b["accuracy"]) for b in calibration_bins(confidence, right)) / len(right)
+    return sum(b["rows"] * abs(b["confidence"] - b["accuracy"]) for b in calibration_bins(confidence, right)) / len(
+        right
+    )
 
 
 def safe_threshold(confidence: Sequence[float], right: Sequence[bool], precision: float) -> dict[str, float] | None:
@@ -67,11 +73,17 @@ def safe_threshold(confidence: Sequence[float], right: Sequence[bool], precision
         if len(kept) >= fewest:
             if interval(int(kept.sum()), len(kept), 0.05)[0] < precision:
                 break
-            found = {"confidence": float(threshold), "share_kept": len(kept) / len(sure), "accuracy": float(kept.mean())}
+            found = {
+                "confidence": float(threshold),
+                "share_kept": len(kept) / len(sure),
+                "accuracy": float(kept.mean()),
+            }
     return found
 
 
-def entity_figures(predicted: Sequence[Collection[Any]], gold: Sequence[Collection[Any]], texts: Sequence[str]) -> dict[str, Any]:
+def entity_figures(
+    predicted: Sequence[Collection[Any]], gold: Sequence[Collection[Any]], texts: Sequence[str]
+) -> dict[str, Any]:
     """F1 counts exact (start, end, type) spans. The pooled Jaccard, LPL's "accuracy", counts lower-cased mentions."""
 
     def mentions(spans: Collection[Any], text: str) -> set[tuple[Any, str]]:
@@ -83,7 +95,10 @@ def entity_figures(predicted: Sequence[Collection[Any]], gold: Sequence[Collecti
     union = sum(len(said | true) for said, true in named)
     random = np.random.default_rng(0)
     resampled = [_f1(counts[random.integers(len(rows), size=len(rows))].sum(0)) for _ in range(RESAMPLES)]
-    hits, said, true = (Counter(span[2] for pair in rows for span in pick(*pair)) for pick in (set.intersection, lambda a, _: a, lambda _, b: b))
+    hits, said, true = (
+        Counter(span[2] for pair in rows for span in pick(*pair))
+        for pick in (set.intersection, lambda a, _: a, lambda _, b: b)
+    )
     classes = _class_figures(hits, said, true)
     return {
         "f1": _f1(counts.sum(0)),

@@ -7,7 +7,8 @@ from typing import Any
 from likewise.errors import InputError
 from likewise.job.examples import Marked, match_rows
 from likewise.job.labels import label_key
-from likewise.job.layout import Layout, expected_names
+from likewise.job.layout import ROW_KEY, Layout, expected_names
+from likewise.job.output import OUTPUT_COLUMNS
 from likewise.options import Options
 from likewise.tables.frames import to_table
 from likewise.tables.table import Table, as_text
@@ -51,7 +52,18 @@ def evaluate(
     options = Options(text=text, pair=pair, label=gold)
     table = to_table(data, "the table", [*expected_names(options), "predicted"], sheet)
     labelled = table if against is None else to_table(against, "--against", [*expected_names(options), "predicted"])
-    return figures_of(scored_rows(table, labelled, options), precision)
+    return figures_of(scored_rows(table, labelled, options), precision) | {"doubted": doubted_rows(labelled)}
+
+
+def doubted_rows(labelled: Table) -> list[dict[str, Any]]:
+    """Given labels that look wrong: those with a runner-up."""
+    column, given = labelled.find("runner_up"), labelled.need("predicted", NOT_OURS).values()
+    rows = zip(given_rows(labelled), given, column.values() if column else [], strict=False)
+    return [
+        {"row": row + labelled.first_row, "given": as_text(label), "likelier": as_text(other)}
+        for row, (is_given, label, other) in enumerate(rows)
+        if is_given and as_text(other)
+    ]
 
 
 def holds_entities(labelled: Table) -> bool:
@@ -62,10 +74,16 @@ def holds_entities(labelled: Table) -> bool:
 def confidences(labelled: Table) -> list[float | None]:
     column = labelled.find("confidence")
     try:  # a spreadsheet may have saved them with decimal commas
-        values = [float(text.replace(",", ".")) if (text := as_text(cell)) else None for cell in column.values()] if column else []
+        values = (
+            [float(text.replace(",", ".")) if (text := as_text(cell)) else None for cell in column.values()]
+            if column
+            else []
+        )
     except ValueError:
         values = []
-    return values if values and all(0 <= value <= 1 for value in values if value is not None) else [None] * len(labelled)
+    return (
+        values if values and all(0 <= value <= 1 for value in values if value is not None) else [None] * len(labelled)
+    )
 
 
 def given_rows(labelled: Table) -> list[bool]:
@@ -75,7 +93,8 @@ def given_rows(labelled: Table) -> list[bool]:
 
 def scored_rows(table: Table, labelled: Table, options: Options) -> Scored:
     entities = holds_entities(labelled)
-    layout = Layout.of(labelled, Options(text=options.text, pair=options.pair, label=options.label, entities=entities))
+    own = labelled.without(OUTPUT_COLUMNS)  # a table of one column keeps its text column, whatever its name
+    layout = Layout.of(own, Options(text=options.text, pair=options.pair, label=options.label, entities=entities))
     has_texts = entities or all(map(labelled.find, layout.texts))
     items: list[Any] = layout.items(labelled) if has_texts else [None] * len(labelled)
     predicted = layout.marks(labelled, labelled.find("predicted"), items)
@@ -87,7 +106,7 @@ def scored_rows(table: Table, labelled: Table, options: Options) -> Scored:
     known = [(row, mark) for row, mark in known if mark is not None and not given[row]]
     if not known:
         raise InputError(
-            f"There is nothing to score: no row that likewise labelled has a value in {column.name!r} of {table.title}. "
+            f"There is nothing to score: no predicted row has a value in {column.name!r} of {table.title}. "
             "Name a column of right answers with --gold, or check a sample with `likewise audit`."
         )
 
@@ -98,14 +117,16 @@ def scored_rows(table: Table, labelled: Table, options: Options) -> Scored:
 
     rows, sure = [row for row, _ in known], confidences(labelled)
     marks = [mark for mark in [*(mark for _, mark in known), *(predicted[row] for row in rows)] if mark is not None]
-    names = {label_key(name): as_text(name) for name in ([span[2] for mark in marks for span in mark] if entities else marks)}
+    names = {
+        label_key(name): as_text(name) for name in ([span[2] for mark in marks for span in mark] if entities else marks)
+    }
     guesses, golds = [keyed(predicted[row]) for row in rows], [keyed(mark) for _, mark in known]
     return Scored(entities, rows, guesses, golds, [sure[row] for row in rows], [items[row] for row in rows], names)
 
 
 def _audited(sheet: Table, labelled: Marked, layout: Layout, given: list[bool]) -> list[tuple[int, Any]]:
     """Each filled row of the sheet, as the row of the labelled table that it stands for and its label."""
-    if not any(labelled.items):
+    if not any(labelled.items) and not labelled.table.find(ROW_KEY):
         layout.items(labelled.table)  # raises, naming the missing column
     items = layout.items(sheet) if all(map(sheet.find, layout.texts)) else [None] * len(sheet)
     checked = Marked(sheet, items, layout.marks(sheet, sheet.find(layout.label), items))
@@ -116,7 +137,9 @@ def _audited(sheet: Table, labelled: Marked, layout: Layout, given: list[bool]) 
                 f"There is no row in {labelled.table.title} for {sheet.row_name(row)}. "
                 "Name the table that the sheet came from with --against."
             )
-        known.append((min(matches[row], key=lambda match: (given[match], labelled.marks[match] is None)), checked.marks[row]))
+        known.append(
+            (min(matches[row], key=lambda match: (given[match], labelled.marks[match] is None)), checked.marks[row])
+        )
     return known
 
 
@@ -139,7 +162,11 @@ def figures_of(scored: Scored, precision: float = 0.95) -> dict[str, Any]:
     else:
         classes = metrics.per_class(predicted, gold)
         confused = Counter((truth, guess) for guess, truth in zip(predicted, gold, strict=True) if guess != truth)
-        figures |= {"interval": metrics.interval(sum(right), len(right)), "macro_f1": metrics.macro_f1(classes), "classes": classes}
+        figures |= {
+            "interval": metrics.interval(sum(right), len(right)),
+            "macro_f1": metrics.macro_f1(classes),
+            "classes": classes,
+        }
         figures["confused"] = [
             {"gold": scored.names[truth], "predicted": scored.names[guess], "rows": count}
             for (truth, guess), count in confused.most_common(MOST_CONFUSED)

@@ -34,7 +34,9 @@ def kept_rows(labels: Mapping[int, Hashable], count: int, sampling: str, seed: i
     for row in rows:
         classes.setdefault(labels[row], []).append(row)
     # A row's turn is how far through its class it stands.
-    turn = {row: (place + 0.5) / len(some) if place else -2.0 for some in classes.values() for place, row in enumerate(some)}
+    turn = {
+        row: (place + 0.5) / len(some) if place else -2.0 for some in classes.values() for place, row in enumerate(some)
+    }
     if sampling == "skewed":
         largest, extra = max(classes.values(), key=len), max(0, round(MAJORITY_SHARE * (count - len(classes))))
         turn |= {row: -1.0 if place <= extra else 2.0 for place, row in enumerate(largest) if place}

@@ -10,7 +10,15 @@ from scipy import stats
 Run = dict[str, Any]
 SETTING = ("encoder", "llm", "keep", "sampling")
 PAPERS_AND_OURS = ("auto", "lpl", "bids")
-AVERAGED = ("macro_f1", "pooled_jaccard", "homogeneity", "coherence", "hint_copy_rate", "wrong_hint_copy_rate", "invalid_rate")
+AVERAGED = (
+    "macro_f1",
+    "pooled_jaccard",
+    "homogeneity",
+    "coherence",
+    "hint_copy_rate",
+    "wrong_hint_copy_rate",
+    "invalid_rate",
+)
 # BIDS-ICL names four regimes but no cut-offs. Ours: one half for each of homogeneity and the unhinted accuracy.
 REGIMES = {
     (True, False): "structure-insensitive",
@@ -34,7 +42,11 @@ def summarise(runs: list[Run]) -> dict[str, Any]:
     for rivals in grouped(rows, ["table", *SETTING]):
         for row in rivals:
             if best := _best_baseline(row, rivals):
-                row |= {"best_baseline": best["method"], "gap": row["score"] - best["score"], "p_value": _paired(row, best)}
+                row |= {
+                    "best_baseline": best["method"],
+                    "gap": row["score"] - best["score"],
+                    "p_value": _paired(row, best),
+                }
     for row in rows:
         del row["right"]
     across = [_across_tables(same) for same in grouped(rows, [*SETTING, "method"]) if len(same) > 1]
@@ -52,7 +64,9 @@ def _over_seeds(runs: list[Run]) -> Run:
     # Later seeds may be answered from the cache, so the dearest run is the honest one.
     row |= {key: max(run[key] for run in runs) for key in ("tokens", "seconds")}
     by_row = sorted((place, hit) for run in runs for place, hit in zip(run["tested"], run["right"], strict=True))
-    row["right"] = {place: np.mean([hit for _, hit in same]) for place, same in groupby(by_row, key=lambda pair: pair[0])}
+    row["right"] = {
+        place: np.mean([hit for _, hit in same]) for place, same in groupby(by_row, key=lambda pair: pair[0])
+    }
     return row
 
 

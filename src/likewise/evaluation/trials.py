@@ -11,7 +11,9 @@ from likewise.job.prepare import Job
 from likewise.task import Outcome, Prediction
 
 
-def score_run(job: Job, gold: Sequence[Any], rows: Sequence[Prediction], outcome: Outcome, stats: dict[str, Any]) -> dict[str, Any]:
+def score_run(
+    job: Job, gold: Sequence[Any], rows: Sequence[Prediction], outcome: Outcome, stats: dict[str, Any]
+) -> dict[str, Any]:
     """A row whose text is also an example's is not tested. A missing answer is wrong."""
     shown = set(job.task.examples.items)
     tested = [row for row, item in enumerate(job.items) if item and gold[row] is not None and item not in shown]
@@ -20,10 +22,18 @@ def score_run(job: Job, gold: Sequence[Any], rows: Sequence[Prediction], outcome
     predicted, truth = [rows[row].answer for row in tested], [gold[row] for row in tested]
     right = [guess == answer for guess, answer in zip(predicted, truth, strict=True)]
     if job.layout.kind == "entities":
-        found = metrics.entity_figures([spans or () for spans in predicted], truth, [str(job.items[row]) for row in tested])
-        run = {"metric": "f1", "score": found["f1"]} | {key: found[key] for key in ("interval", "macro_f1", "pooled_jaccard")}
+        found = metrics.entity_figures(
+            [spans or () for spans in predicted], truth, [str(job.items[row]) for row in tested]
+        )
+        run = {"metric": "f1", "score": found["f1"]} | {
+            key: found[key] for key in ("interval", "macro_f1", "pooled_jaccard")
+        }
     else:
-        run = {"metric": "accuracy", "score": sum(right) / len(right), "interval": metrics.interval(sum(right), len(right))}
+        run = {
+            "metric": "accuracy",
+            "score": sum(right) / len(right),
+            "interval": metrics.interval(sum(right), len(right)),
+        }
         run["macro_f1"] = metrics.macro_f1(metrics.per_class(predicted, truth))
     llms = [stats[role] for role in ("llm", "proxy") if role in stats]
     run |= {run["metric"]: run["score"], "rows": len(tested), "invalid_rate": predicted.count(None) / len(tested)}
@@ -36,6 +46,7 @@ def score_run(job: Job, gold: Sequence[Any], rows: Sequence[Prediction], outcome
     if "cpp" in trace:
         run |= _round_figures(trace, truth)
         run["trace"] = {"texts": [str(item)[:300] for item in places], "labels": job.task.labels, **outcome.trace}
+        run["trace"]["source"] = [str(item)[:300] for item in job.task.source.items[:: len(job.task.source) // 500 + 1]]
     return run
 
 
@@ -51,7 +62,9 @@ def _round_figures(trace: dict[str, list[Any]], truth: list[Any]) -> dict[str, A
     rough = [guess == answer for guess, answer in zip(trace["rough"], truth, strict=True)]
     rounds = []
     for done in range(len(trace["pooled"][0])):
-        pooled = [some[done] == answer for some, answer in zip(trace["pooled"], truth, strict=True) if some[done] is not None]
+        pooled = [
+            some[done] == answer for some, answer in zip(trace["pooled"], truth, strict=True) if some[done] is not None
+        ]
         asked = [some[done] == answer for some, answer in zip(trace["answers"], truth, strict=True) if len(some) > done]
         accuracy = float(np.mean(asked)) if len(asked) == len(truth) else None
         rounds.append({"accuracy": accuracy, "pool_accuracy": float(np.mean(pooled)) if pooled else None})

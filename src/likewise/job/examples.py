@@ -41,7 +41,9 @@ def read_marked(given: Any, flag: str, layout: Layout, options: Options) -> list
         column = table.find(layout.label) or table.find("label") or table.need(layout.label, advice)
         marked = Marked(table, items, own.marks(table, column, items))
         if not any(items[row] or table.find(ROW_KEY) for row in marked.labelled()):
-            raise InputError(f"No row of {table.title} has both a text and a value in {column.name!r}. Label some first.")
+            raise InputError(
+                f"No row of {table.title} has both a text and a value in {column.name!r}. Label some first."
+            )
         found.append(marked)
     return found
 
@@ -111,6 +113,8 @@ def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tu
         loose = strangers | loose
     if files:
         progress.say(
-            "Examples: {matched:,} match rows of the table, {unmatched:,} do not, {conflicts:,} conflict.".format(**counts)
+            "Examples: {matched:,} match rows of the table, {unmatched:,} do not, {conflicts:,} conflict.".format(
+                **counts
+            )
         )
     return marks, [(item, mark) for item, offered in loose.items() if item for mark in offered], dict(counts)

@@ -49,9 +49,16 @@ class LabelSet:
     def index(self, value: object) -> int | None:
         return self.places.get(label_key(value))
 
+    def ending_with(self, value: Any) -> "LabelSet":
+        """With this label last, whether it is new or not."""
+        pairs = list(zip(self.values, self.descriptions, strict=True))
+        place = self.index(value)
+        last = (_typed_like(value, set(map(type, self.values))), "") if place is None else pairs.pop(place)
+        return LabelSet(*map(list, zip(*pairs, last, strict=True)))
+
 
 def gather_labels(named: list[tuple[Any, str]], *groups: Iterable[Any]) -> LabelSet:
-    """The named labels or, with none, all that are used. Each takes its commonest spelling in the first group to use it."""
+    """The named labels, or else all that are used, each in its commonest spelling in the first group to use it."""
     spellings: dict[str, Any] = {}
     for group in groups:
         # 1, 1.0 and True are equal to Python, but are not the same spelling.
@@ -101,7 +108,9 @@ def read_label_names(given: Any, used: Collection[str]) -> list[tuple[Any, str]]
         if key:
             distinct.setdefault(key, (name.strip() if isinstance(name, str) else name, description))
     if not distinct:
-        raise InputError("--labels names no label. Give names with commas between them, or a file with one on each line.")
+        raise InputError(
+            "--labels names no label. Give names with commas between them, or a file with one on each line."
+        )
     return list(distinct.values())
 
 

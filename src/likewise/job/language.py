@@ -13,7 +13,10 @@ def is_english(items: Sequence[Item]) -> bool:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    texts = [(item if isinstance(item, str) else " ".join(item))[:CHARACTERS] for item in items[:: -(-len(items) // ROWS) or 1]]
+    texts = [
+        (item if isinstance(item, str) else " ".join(item))[:CHARACTERS]
+        for item in items[:: -(-len(items) // ROWS) or 1]
+    ]
     sure = [language for language, chance in map(identifier.classify, map(str.lower, texts)) if chance > 0.7]
     foreign = sum(language != "en" for language in sure)
     return foreign < max(2, FOREIGN_SHARE * len(sure), 0.1 * len(texts))

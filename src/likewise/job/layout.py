@@ -32,7 +32,9 @@ class Layout:
             texts = tuple(table.names)
         if options.entities and len(texts) > 1:
             raise InputError("--entities counts places in one text. Give --text once.")
-        return cls("pairs" if options.pair else "entities" if options.entities else "classes", texts or ("text",), label)
+        return cls(
+            "pairs" if options.pair else "entities" if options.entities else "classes", texts or ("text",), label
+        )
 
     def items(self, table: Table, advice: str = "Name the text column with --text.") -> list[Item | None]:
         """None where there is no text, or only one side of a pair."""

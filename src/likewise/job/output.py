@@ -1,5 +1,6 @@
 """The five columns that a labelled table gains."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,14 @@ from likewise.tables.table import Column
 from likewise.task import GIVEN, Item, Prediction, joined_notes
 
 OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")
+UNSURE_BELOW = 0.7
 LEFT_OUT = Prediction(note="left out by --where")
 
 
-def row_predictions(job: Job, by_item: Mapping[Item, Prediction], min_confidence: float) -> list[Prediction]:
+def row_predictions(
+    job: Job, by_item: Mapping[Item, Prediction], min_confidence: float, doubted: Mapping[Item, int] | None = None
+) -> list[Prediction]:
+    """A given label that looks wrong has the likelier one as its runner-up."""
     blank = Prediction(note="blank text on one or both sides" if job.layout.kind == "pairs" else "blank text")
     finished = {item: _finished(prediction, min_confidence) for item, prediction in by_item.items()}
     rows = []
@@ -21,7 +26,7 @@ def row_predictions(job: Job, by_item: Mapping[Item, Prediction], min_confidence
         if not chosen:
             rows.append(LEFT_OUT)
         elif given is not None:
-            rows.append(Prediction(given, 1.0, None, GIVEN, "" if item else blank.note))
+            rows.append(Prediction(given, 1.0, (doubted or {}).get(item), GIVEN, "" if item else blank.note))
         else:
             rows.append(finished[item] if item else blank)
     return rows
@@ -35,7 +40,9 @@ def _finished(prediction: Prediction, min_confidence: float) -> Prediction:
     if confidence >= min_confidence:
         return replace(prediction, confidence=confidence)
     best = prediction.answer if isinstance(prediction.answer, int) else None
-    return Prediction(None, confidence, best, None, joined_notes(f"confidence below {min_confidence:g}", prediction.note))
+    return Prediction(
+        None, confidence, best, None, joined_notes(f"confidence below {min_confidence:g}", prediction.note)
+    )
 
 
 def output_columns(job: Job, rows: list[Prediction]) -> list[Column]:
@@ -53,3 +60,21 @@ def output_columns(job: Job, rows: list[Prediction]) -> list[Column]:
         Column("decided_by", [row.decided_by for row in rows]),
         Column("note", [row.note or None for row in rows]),
     ]
+
+
+def count_rows(job: Job, rows: list[Prediction]) -> dict[str, Any]:
+    answers = [row.answer for row in rows if row.answer is not None]
+    labels = Counter([span.type for spans in answers for span in spans] if job.layout.kind == "entities" else answers)
+    names = job.labels.names
+    return {
+        "labels": {
+            names[label]: labels[label] for label in sorted(range(len(names)), key=lambda label: -labels[label])
+        },
+        "decided_by": dict(Counter(row.decided_by for row in rows if row.decided_by).most_common()),
+        "unlabelled": len(rows) - len(answers),
+        "unsure": sum(
+            row.decided_by != GIVEN and row.confidence is not None and row.confidence < UNSURE_BELOW for row in rows
+        ),
+        "unsure_below": UNSURE_BELOW,
+        "notes": dict(Counter(row.note for row in rows if row.note).most_common(10)),
+    }

@@ -48,6 +48,12 @@ def prepare(table: Table, options: Options, *, need_labels: bool = True) -> Job:
     labels = _labels(layout, options, [own, *files], sources)
     if need_labels:
         _check_enough(labels, layout, table)
+    other = None
+    if options.other is not None:
+        if layout.kind != "classes" or not label_key(options.other):
+            raise InputError("--other takes a name, and applies to single texts, not to pairs or entities.")
+        labels = labels.ending_with(options.other)
+        other = len(labels.values) - 1
 
     def answer(mark: Any) -> Any:
         if layout.kind != "entities":
@@ -60,7 +66,7 @@ def prepare(table: Table, options: Options, *, need_labels: bool = True) -> Job:
 
     examples = labelled([*zip(items, marks, strict=True), *loose])
     source = labelled(pair for file in sources for pair in zip(file.items, file.marks, strict=True))
-    task = Task(layout.kind, labels.names, labels.descriptions, options.instruction or "", examples, source)
+    task = Task(layout.kind, labels.names, labels.descriptions, options.instruction or "", examples, source, other)
     given = [None if mark is None else answer(mark) for mark in marks]
     _remark_on_conflicts(table, items, given)
     return Job(table, layout, labels, task, items, given, chosen, counts)
@@ -78,7 +84,8 @@ def chosen_rows(table: Table, options: Options) -> list[bool]:
         chosen = [keep and label_key(cell) in keys for keep, cell in zip(chosen, cells, strict=True)]
         if not any(chosen):
             raise InputError(
-                f"No row of {table.title} matches --where. {name!r} holds {listing(dict.fromkeys(map(as_text, cells)))}."
+                f"No row of {table.title} matches --where. "
+                f"{name!r} holds {listing(dict.fromkeys(map(as_text, cells)))}."
             )
     return chosen
 
@@ -92,6 +99,8 @@ def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[M
 
     groups = uses(own), uses(sources)
     named = read_label_names(options.labels, {label_key(value) for group in groups for *_, value in group})
+    if named and options.other is not None and any(label_key(use[2]) == label_key(options.other) for use in groups[0]):
+        named = [pair for pair in named if label_key(pair[0]) != label_key(options.other)] + [(options.other, "")]
     labels = gather_labels(named, *([value for *_, value in group] for group in groups))
     for file, row, value in [*groups[0], *groups[1]]:
         if labels.index(value) is None:

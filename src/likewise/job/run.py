@@ -1,20 +1,17 @@
 """Run a prepared job."""
 
 import time
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from likewise import progress
 from likewise.job.language import is_english
-from likewise.job.output import row_predictions
+from likewise.job.output import count_rows, row_predictions
 from likewise.job.prepare import Job
 from likewise.methods.registry import checked_settings, run_method
 from likewise.models.toolbox import Toolbox
 from likewise.options import Options, assignments
-from likewise.task import GIVEN, Outcome, Prediction
-
-UNSURE_BELOW = 0.7
+from likewise.task import Outcome, Prediction
 
 
 @dataclass(frozen=True)
@@ -22,6 +19,7 @@ class Run:
     rows: list[Prediction]
     outcome: Outcome
     stats: dict[str, Any]
+    tools: Toolbox
 
 
 def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbox:
@@ -39,23 +37,20 @@ def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
     settings = checked_settings(options.method, assignments(options.set, "--set"), job.task)
     tools = open_toolbox(job, options, dry_run=dry_run)
     outcome = run_method(options.method, settings, job.task, items, tools)
-    rows = row_predictions(job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence)
-    stats = {"method": options.method, "rows": len(rows), "rows_to_label": len(items), "examples": len(job.task.examples)}
-    stats |= {"example_files": job.example_counts} if options.examples is not None else {}
-    stats |= {"dry_run": True, "llm_rows": _counts(job, rows)["decided_by"].get("llm", 0)} if dry_run else _counts(job, rows)
-    stats |= {} if dry_run else {"figures": outcome.figures}
-    return Run(rows, outcome, stats | tools.usage() | {"seconds": round(time.perf_counter() - start, 2)})
-
-
-def _counts(job: Job, rows: list[Prediction]) -> dict[str, Any]:
-    answers = [row.answer for row in rows if row.answer is not None]
-    labels = Counter([span.type for spans in answers for span in spans] if job.layout.kind == "entities" else answers)
-    names = job.labels.names
-    return {
-        "labels": {names[label]: labels[label] for label in sorted(range(len(names)), key=lambda label: -labels[label])},
-        "decided_by": dict(Counter(row.decided_by for row in rows if row.decided_by).most_common()),
-        "unlabelled": len(rows) - len(answers),
-        "unsure": sum(row.decided_by != GIVEN and row.confidence is not None and row.confidence < UNSURE_BELOW for row in rows),
-        "unsure_below": UNSURE_BELOW,
-        "notes": dict(Counter(row.note for row in rows if row.note).most_common(10)),
+    rows = row_predictions(
+        job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence, outcome.doubted
+    )
+    stats = {
+        "method": options.method,
+        "rows": len(rows),
+        "rows_to_label": len(items),
+        "examples": len(job.task.examples),
     }
+    stats |= {"example_files": job.example_counts} if options.examples is not None else {}
+    stats |= (
+        {"dry_run": True, "llm_rows": count_rows(job, rows)["decided_by"].get("llm", 0)}
+        if dry_run
+        else count_rows(job, rows)
+    )
+    stats |= {} if dry_run else {"figures": outcome.figures}
+    return Run(rows, outcome, stats | tools.usage() | {"seconds": round(time.perf_counter() - start, 2)}, tools)

@@ -55,7 +55,9 @@ def _checked(spans: list[NamedSpan], where: str) -> list[NamedSpan]:
     spans = sorted(set(spans))
     for before, after in zip(spans, spans[1:], strict=False):
         if after[0] < before[1]:
-            raise InputError(f"The spans that start at {before[0]} and {after[0]} in {where} overlap. Keep one of them.")
+            raise InputError(
+                f"The spans that start at {before[0]} and {after[0]} in {where} overlap. Keep one of them."
+            )
     return spans
 
 

@@ -34,7 +34,7 @@ class BidsSettings(EncoderSettings):
 
 
 def coherence(task: Task, items: Sequence[Item], tools: Toolbox, k: int, seeds: Labelled) -> np.ndarray:
-    """For each item and class, the mean of its k largest cosines with the class's seeds, or with its name if it has none."""
+    """For each item and class, the mean of its k largest cosines with the class's seeds, or else its name."""
     bare = sorted(set(range(len(task.labels))) - set(seeds.answers))
     seeds += Labelled([task.labels[label].replace("_", " ") for label in bare], bare)
     vectors = tools.encoder.encode([flat(item) for item in [*items, *seeds.items]]).vectors
@@ -51,7 +51,9 @@ def make_batches(guesses: np.ndarray, grouping: str, size: int, seed: int) -> li
     return [group[start : start + size].tolist() for group in groups for start in range(0, len(group), size)]
 
 
-def ask_in_batches(form: ClassForm, llm: LLM, context: str, rows: Sequence[str], batches: list[list[int]]) -> list[Reading]:
+def ask_in_batches(
+    form: ClassForm, llm: LLM, context: str, rows: Sequence[str], batches: list[list[int]]
+) -> list[Reading]:
     def fitting(batch: list[int]) -> list[list[int]]:
         reply = len(batch) * (8 + max(len(label.encode()) for label in form.task.labels) // 2)
         if len(batch) == 1 or llm.fits(context + "\n".join(rows[i] for i in batch), reply):
@@ -66,7 +68,9 @@ def ask_in_batches(form: ClassForm, llm: LLM, context: str, rows: Sequence[str],
     return [readings[i] for i in range(len(rows))]
 
 
-def _ask(form: ClassForm, tools: Toolbox, items: Sequence[Item], guesses: np.ndarray, settings: BidsSettings) -> list[Reading]:
+def _ask(
+    form: ClassForm, tools: Toolbox, items: Sequence[Item], guesses: np.ndarray, settings: BidsSettings
+) -> list[Reading]:
     context, rows = form.instruction(), [form.show(item) for item in items]
     if settings.hints == "true":
         context += "Each has a suggested label, which may be wrong.\n"
@@ -84,11 +88,15 @@ def _try_on_held_out(form: ClassForm, tools: Toolbox, settings: BidsSettings) ->
     if not len(held):
         return {}
     out = set(held.items)
-    scores = coherence(form.task, held.items, tools, settings.k, seeds.take([i for i in order if seeds.items[i] not in out]))
+    scores = coherence(
+        form.task, held.items, tools, settings.k, seeds.take([i for i in order if seeds.items[i] not in out])
+    )
     tried: dict[str, Any] = {}
     for hints in ("true", "false"):
         readings = _ask(form, tools, held.items, scores.argmax(1), replace(settings, hints=hints))  # type: ignore[arg-type]
-        tried[f"held_out_accuracy_hints_{hints}"] = float(np.mean([r.answer == a for r, a in zip(readings, held.answers, strict=True)]))
+        tried[f"held_out_accuracy_hints_{hints}"] = float(
+            np.mean([r.answer == a for r, a in zip(readings, held.answers, strict=True)])
+        )
     scores[np.arange(len(held)), held.answers] = np.inf
     ranks = [int((row > row[r.answer]).sum()) for row, r in zip(scores, readings, strict=True) if r.answer is not None]
     return tried | ({"worker": worker_profile(np.array(ranks), len(form.task.labels))} if ranks else {})

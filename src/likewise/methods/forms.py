@@ -134,7 +134,8 @@ class ClassForm(Form):
     def probe(self, item: Item, answer: int | None = None) -> str:
         short, adjective = self.shortened(item), "" if answer is None else f"{self.task.labels[answer]} "
         quoted = f'"{short}"' if isinstance(short, str) else f'"{short[0]}" and "{short[1]}"'
-        return f"Which label does the {adjective}{self.noun} {quoted} have? Options: {', '.join(self.task.labels)}. Answer:"
+        options = ", ".join(self.task.labels)
+        return f"Which label does the {adjective}{self.noun} {quoted} have? Options: {options}. Answer:"
 
     def ask(self, llm: LLM, contexts: Sequence[str], items: Sequence[Item]) -> list[Reading]:
         options = tuple(self.task.labels)
@@ -165,7 +166,9 @@ class EntityForm(Form):
     def written(self, item: str, answer: tuple[Span, ...]) -> str:
         shown = self.shortened(item)
         mentions = ((self.task.labels[kind], " ".join(item[start:end].split())) for start, end, kind in answer)
-        return "; ".join(f"{kind}: {mention}" for kind, mention in dict.fromkeys(mentions) if mention in shown) or "none"
+        return (
+            "; ".join(f"{kind}: {mention}" for kind, mention in dict.fromkeys(mentions) if mention in shown) or "none"
+        )
 
     def probe(self, item: str, answer: tuple[Span, ...] | None = None) -> str:
         question = f'Which entities does the text "{self.shortened(item)}" have? Answer:'
@@ -182,7 +185,9 @@ class EntityForm(Form):
         said = reply.text.removeprefix(self.cue.strip()).strip()
         mentions = split_mentions(said)[: -1 if reply.cut_off else None]  # the last may be half written
         known = [(types[kind.casefold()], mention) for kind, mention in mentions if kind.casefold() in types]
-        spans = tuple(Span(*span) for span in locate(text, known) or locate(text, [(k, m.strip('".')) for k, m in known]))
+        spans = tuple(
+            Span(*span) for span in locate(text, known) or locate(text, [(k, m.strip('".')) for k, m in known])
+        )
         if not spans and not NO_ENTITIES.fullmatch(said):
             return Reading(error=reply.error or NO_VALID_ANSWER)
         logprob = sum(reply.logprobs) / (max(1, len(reply.logprobs)) if self.geometric_mean else 1)

@@ -37,7 +37,7 @@ class Scene:
         own, votes = len(places), dict[int, np.ndarray]()
         # Copies of an example would vouch for each other when one is held out, so they teach as one.
         copies: dict[str, int] = {}
-        for group in (task.examples, _useful_source(task, tools.seed), _names(task)):
+        for group in (task.examples, _useful_source(task, tools.seed), label_names(task)):
             known = set(votes)
             for item, label in zip(group.items, group.answers, strict=True):
                 key = " ".join(str(item).casefold().split())
@@ -45,7 +45,7 @@ class Scene:
                 if row not in known:
                     votes.setdefault(row, np.zeros(len(task.labels), np.float32))[label] += 1
         items, taught = list(places), np.array(list(votes), int)
-        targets = np.array([counts / counts.sum() for counts in votes.values()]).reshape(-1, len(task.labels))
+        targets = np.array([counts / counts.sum() for counts in votes.values()]).reshape(len(votes), len(task.labels))
         encoder = tools.pair_encoder if task.kind == "pairs" else tools.encoder
         encoded = encoder.encode(items)
         space, points = Space.fit([flat(item) for item in items], encoded.layers)
@@ -94,7 +94,7 @@ def _useful_source(task: Task, seed: int) -> Labelled:
     return task.source.take(np.sort(order[rank_within(labels) < quota]))
 
 
-def _names(task: Task) -> Labelled:
+def label_names(task: Task) -> Labelled:
     """Each label's name and description as one more example, unless it is a bare number that has real ones."""
     if task.kind == "pairs":
         return Labelled()

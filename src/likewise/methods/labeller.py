@@ -44,7 +44,9 @@ def _fine_tuned(task: Task, items: Sequence[Item], tools: Toolbox, settings: Lab
     files, rows = find_model(settings.labeller), task.source + task.examples
     schedule = Schedule(settings.epochs, settings.learning_rate, settings.batch, tools.seed)
     if task.kind != "entities":
-        return _readings(tune_classifier(files, tools.hardware, rows.items, rows.answers, len(task.labels), schedule)(items))
+        return _readings(
+            tune_classifier(files, tools.hardware, rows.items, rows.answers, len(task.labels), schedule)(items)
+        )
     form = replace(EntityForm(task), cue="")
     answers = [form.written(item, answer) for item, answer in zip(rows.items, rows.answers, strict=True)]
     writer = tune_writer(files, tools.hardware, [form.show(item) for item in rows.items], answers, schedule)

@@ -91,10 +91,12 @@ def run_rounds(
                 if judged[i].answer == readings[i].answer:
                     pool.setdefault(i, readings[i].answer)
     votes = [_vote(some, form.note(items[i]), settings.ties, f"{seed} {i}") for i, some in enumerate(history)]
-    return Outcome(votes, {"pool_sizes": sizes}, trace)
+    return Outcome(votes, {"pool_sizes": sizes, "tau": settings.tau, "gamma": settings.gamma}, trace)
 
 
-def score_items(form: Form, llm: LLM, items: Sequence[Item], readings: list[Reading], settings: LplSettings) -> np.ndarray:
+def score_items(
+    form: Form, llm: LLM, items: Sequence[Item], readings: list[Reading], settings: LplSettings
+) -> np.ndarray:
     """Each item's CPP; minus infinity for an answer that is missing or marks nothing."""
     scored = [i for i, reading in enumerate(readings) if reading.answer not in (None, ())]
     scores, shift = np.full(len(items), -np.inf), np.zeros(len(scored))

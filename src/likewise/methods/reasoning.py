@@ -73,12 +73,16 @@ class Talk:
     def say(self, prompts: dict[int, str], temperature: float = 0.0, seed: int = 0) -> dict[int, Written]:
         """`prompts` are by batch."""
         requests = [
-            Writing(prompt, self.max_tokens * len(self.batches[b]), True, False, temperature, seed + b if temperature else 0)
+            Writing(
+                prompt, self.max_tokens * len(self.batches[b]), True, False, temperature, seed + b if temperature else 0
+            )
             for b, prompt in prompts.items()
         ]
         return dict(zip(prompts, self.llm.generate(requests), strict=True))
 
-    def answer(self, prompts: dict[int, str], temperature: float = 0.0, seed: int = 0, *, bare: bool = False) -> dict[int, Written]:
+    def answer(
+        self, prompts: dict[int, str], temperature: float = 0.0, seed: int = 0, *, bare: bool = False
+    ) -> dict[int, Written]:
         """Only what follows the last mark is read. A `bare` answer, with no reasoning, may leave the mark out."""
         replies = self.say(prompts, temperature, seed)
         for b, reply in replies.items():
@@ -91,7 +95,7 @@ class Talk:
         return replies
 
     def outcome(self, *, plurality: bool) -> Outcome:
-        """The commonest label, the earliest winning a tie; or else the last. Confidence is a smoothed share of votes."""
+        """The commonest label, the earliest winning a tie; or else the last. Confidence is its share of votes."""
         predictions = []
         for item, labels, error in zip(self.items, self.labels, self.errors, strict=True):
             reading = Reading(error=error)
@@ -109,7 +113,9 @@ def cot(task: Task, items: Sequence[Item], tools: Toolbox, settings: CotSettings
 def self_consistency(task: Task, items: Sequence[Item], tools: Toolbox, settings: ConsistencySettings) -> Outcome:
     talk = Talk(task, items, tools, settings, "Think step by step. ")
     for sample in range(settings.samples):
-        talk.answer(dict(enumerate(talk.questions)), settings.temperature, (tools.seed * settings.samples + sample) * len(items))
+        talk.answer(
+            dict(enumerate(talk.questions)), settings.temperature, (tools.seed * settings.samples + sample) * len(items)
+        )
     return talk.outcome(plurality=True)
 
 
@@ -117,9 +123,15 @@ def self_refine(task: Task, items: Sequence[Item], tools: Toolbox, settings: Ref
     talk = Talk(task, items, tools, settings, "")
     answers = talk.answer(dict(enumerate(talk.questions)), bare=True)
     for _ in range(settings.cycles):
-        so_far = {b: f"{talk.questions[b]}\n\nAnswer: {answer.text}\n\n" for b, answer in answers.items() if not answer.error}
+        so_far = {
+            b: f"{talk.questions[b]}\n\nAnswer: {answer.text}\n\n" for b, answer in answers.items() if not answer.error
+        }
         critiques = talk.say({b: text + CRITIQUE for b, text in so_far.items()})
-        open_ = {b: critique.text for b, critique in critiques.items() if critique.text and not ACCEPTED.search(critique.text)}
+        open_ = {
+            b: critique.text
+            for b, critique in critiques.items()
+            if critique.text and not ACCEPTED.search(critique.text)
+        }
         revise = f'Answer again in the light of this critique, ending with "{MARK}" as before.'
         answers = talk.answer({b: f"{so_far[b]}Critique: {text}\n\n{revise}" for b, text in open_.items()}, bare=True)
     return talk.outcome(plurality=False)

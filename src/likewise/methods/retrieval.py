@@ -41,7 +41,7 @@ def _or_empty(count: Callable[[], Any], rows: int) -> Any:
 
 
 def retrieve(form: Form, items: Sequence[Item], queries: Any, pool: Labelled, stored: Any, count: int) -> list[Picks]:
-    """For each item, the best `count` of each stratum by inner product. Never the item's own text; ties go to the earlier."""
+    """For each item, the best `count` of each stratum by inner product, never its own text. Earlier wins a tie."""
     members, places = strata_of(form, pool), places_of(pool)
     picks: list[Picks] = []
     step = max(1, BLOCK_CELLS // max(1, len(pool)))
@@ -52,7 +52,9 @@ def retrieve(form: Form, items: Sequence[Item], queries: Any, pool: Labelled, st
         for row, item in enumerate(items[start : start + step]):
             scores[row, places.get(item, [])] = -np.inf
         best = [some[np.argsort(-scores[:, some], axis=1, kind="stable")[:, :count]] for some in members]
-        picks += [[[int(i) for i in some[row] if scores[row, i] > -np.inf] for some in best] for row in range(len(scores))]
+        picks += [
+            [[int(i) for i in some[row] if scores[row, i] > -np.inf] for some in best] for row in range(len(scores))
+        ]
     return picks
 
 

@@ -68,14 +68,21 @@ class Search:
 
     def need_text_scores(self, method: str) -> None:
         if not self.tools.llm.scores_text:
-            raise InputError(f"{method} needs the probability of a given text, which a server does not give. Use a local LLM.")
+            raise InputError(
+                f"{method} needs the probability of a given text, which a server does not give. Use a local LLM."
+            )
 
 
 def pick_random(search: Search, settings: Settings) -> list[Picks]:
     random, places = np.random.default_rng(search.tools.seed), places_of(search.pool)
     strata = strata_of(search.form, search.pool)
-    allowed = ([np.setdiff1d(some, places[item]) if item in places else some for some in strata] for item in search.items)
-    return [[random.choice(some, min(len(some), settings.demonstrations), False).tolist() for some in each] for each in allowed]
+    allowed = (
+        [np.setdiff1d(some, places[item]) if item in places else some for some in strata] for item in search.items
+    )
+    return [
+        [random.choice(some, min(len(some), settings.demonstrations), False).tolist() for some in each]
+        for each in allowed
+    ]
 
 
 def pick_bm25(search: Search, settings: Settings) -> list[Picks]:
@@ -98,7 +105,9 @@ def pick_mdl(search: Search, settings: MdlSettings) -> list[Picks]:
         for picks in near
     ]
     repeated = [item for item in search.items for _ in range(settings.sets)]
-    readings = ask_with(search.form, search.tools.llm, repeated, search.pool, [picks for some in sets for picks in some])
+    readings = ask_with(
+        search.form, search.tools.llm, repeated, search.pool, [picks for some in sets for picks in some]
+    )
     doubts = np.reshape([np.inf if r.answer is None else r.entropy for r in readings], (-1, settings.sets))
     return [some[best] for some, best in zip(sets, doubts.argmin(1), strict=True)]
 
@@ -114,7 +123,9 @@ def pick_cone(search: Search, settings: ConeSettings) -> list[Picks]:
         for place in some
     ]
     surprises = (-sum(logprobs) for logprobs in search.tools.llm.logprob(pairs))
-    return [[sorted(some, key=lambda _: next(surprises))[: settings.demonstrations] for some in picks] for picks in near]
+    return [
+        [sorted(some, key=lambda _: next(surprises))[: settings.demonstrations] for some in picks] for picks in near
+    ]
 
 
 def pick_dicl(search: Search, settings: DiclSettings) -> list[Picks]:
@@ -157,7 +168,9 @@ def pick_dricl(search: Search, settings: DriclSettings) -> list[Picks]:
     return search.best(settings.demonstrations, search.vectors(encode))
 
 
-def demonstrating(pick: Callable[[Search, Any], list[Picks]]) -> Callable[[Task, Sequence[Item], Toolbox, Any], Outcome]:
+def demonstrating(
+    pick: Callable[[Search, Any], list[Picks]],
+) -> Callable[[Task, Sequence[Item], Toolbox, Any], Outcome]:
     """The method that asks with the demonstrations that `pick` chooses."""
 
     def method(task: Task, items: Sequence[Item], tools: Toolbox, settings: Any) -> Outcome:

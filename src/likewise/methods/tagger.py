@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from likewise.methods.forms import Reading
-from likewise.models.training import fit_network, run_network
+from likewise.models.training import Network
 from likewise.models.words import WordEncoder, split_words
 from likewise.task import Labelled, Span
 
@@ -19,9 +19,7 @@ PLAIN_WORDS_KEPT = 0.25  # lower-case words outside any entity are most of a tex
 @dataclass(frozen=True)
 class Tagger:
     words: WordEncoder
-    centre: np.ndarray
-    scale: np.ndarray
-    weights: list[np.ndarray]
+    network: Network
 
     @classmethod
     def fit(cls, words: WordEncoder, groups: Sequence[Labelled], types: int, seed: int) -> "Tagger":
@@ -37,17 +35,13 @@ class Tagger:
         largest = max(len(tags) for _, tags in parts)
         parts = [part for part in parts for _ in range(min(8, max(1, largest // (2 * len(part[1])))))]
         features, tags = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        some = features[:: -(-len(features) // 10_000)].astype(np.float32)
-        centre, scale = some.mean(0), some.std(0) + 0.01
-        for start in range(0, len(features), 4096):
-            features[start : start + 4096] = (features[start : start + 4096] - centre) / scale
-        return cls(words, centre, scale, fit_network(features, tags, 2 * types + 1, seed))
+        return cls(words, Network.fit(features, tags, 2 * types + 1, seed))
 
     def read(self, texts: Sequence[str]) -> list[Reading]:
         """The confidence is that of every word's tag at once."""
         readings = []
         for text, features in zip(texts, self.words.encode([_calm(text) for text in texts]), strict=True):
-            logprobs = log_softmax(run_network(self.weights, (features - self.centre) / self.scale), axis=1)
+            logprobs = log_softmax(self.network(features), axis=1)
             tags = _best_tags(logprobs)
             chance = np.exp(logprobs[np.arange(len(tags)), tags].sum())
             readings.append(Reading(_spans(tags, split_words(text)), float(chance)))
@@ -62,7 +56,9 @@ def _calm(text: str) -> str:
 
 def _training_words(words: WordEncoder, rows: Labelled, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     kept_features, kept_tags = [], []
-    for text, spans, features in zip(rows.items, rows.answers, words.encode([_calm(t) for t in rows.items]), strict=True):
+    for text, spans, features in zip(
+        rows.items, rows.answers, words.encode([_calm(t) for t in rows.items]), strict=True
+    ):
         places = np.array(split_words(text))
         tags = np.zeros(len(places), np.int64)
         for start, end, kind in spans:

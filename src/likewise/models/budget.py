@@ -32,7 +32,9 @@ class Prices:
 class Budget:
     """Each request reserves the most that it can use, and settles for what it did use."""
 
-    def __init__(self, max_tokens: int | None = None, max_cost: float | None = None, prices: Prices | None = None) -> None:
+    def __init__(
+        self, max_tokens: int | None = None, max_cost: float | None = None, prices: Prices | None = None
+    ) -> None:
         self.max_tokens, self.max_cost, self.prices = max_tokens, max_cost, prices
         self.reached = False
         self._prompt = self._completion = self._in_flight = 0

@@ -100,7 +100,9 @@ class Encoder:
         self.usage.texts += len(texts)
         self.usage.tokens += sum(map(len, pieces))
         self.usage.seconds += time.perf_counter() - start
-        return [bytes([was_cut, len(vectors)]) + vectors.tobytes() for was_cut, vectors in zip(cut, layers, strict=True)]
+        return [
+            bytes([was_cut, len(vectors)]) + vectors.tobytes() for was_cut, vectors in zip(cut, layers, strict=True)
+        ]
 
 
 def by_length(sequences: Sequence[Sequence[int]], tokens: int) -> Iterator[list[int]]:

@@ -10,7 +10,6 @@ TOO_LONG = "the prompt does not fit the model's window"
 NO_VALID_ANSWER = "no valid answer"
 
 
-
 @dataclass(frozen=True)
 class Choice:
     """Which option fits each row? The rows share the context, which is computed or paid for once."""

@@ -46,7 +46,9 @@ def loading(files: ModelFiles) -> Iterator[None]:
 
 def unreadable(files: ModelFiles, error: Exception) -> InputError:
     cause = str(error).strip().partition("\n")[0]
-    return InputError(f"Cannot load {files.name!r} from {files.folder}: {cause} Fetch it again or choose another model.")
+    return InputError(
+        f"Cannot load {files.name!r} from {files.folder}: {cause} Fetch it again or choose another model."
+    )
 
 
 def load_tokenizer(files: ModelFiles) -> Any:

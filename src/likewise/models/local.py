@@ -123,7 +123,8 @@ class LocalLLM:
             writers.append(FormWriter([lead[len(end) :] for lead in leads], options))
         self._write(prompts, writers)
         return [
-            [Answer.naming(i, len(choice.options)) for i in writer.chosen] or [Answer(error=TOO_LONG)] * len(choice.rows)
+            [Answer.naming(i, len(choice.options)) for i in writer.chosen]
+            or [Answer(error=TOO_LONG)] * len(choice.rows)
             for choice, writer in zip(choices, writers, strict=True)
         ]
 

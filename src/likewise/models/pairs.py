@@ -77,8 +77,13 @@ class PairEncoder:
         sentences = [sentence for sentence in SENTENCE_END.split(premise) if sentence.strip()]
         wanted = _stems(hypothesis)
         shared = [wanted & _stems(sentence) for sentence in sentences]
-        rarity = {stem: np.log((1 + len(shared)) / sum(stem in some for some in shared)) for stem in set().union(*shared)}
-        worth = [sum(rarity[stem] for stem in sorted(some)) / (100 + len(s)) ** 0.3 for some, s in zip(shared, sentences, strict=True)]
+        rarity = {
+            stem: np.log((1 + len(shared)) / sum(stem in some for some in shared)) for stem in set().union(*shared)
+        }
+        worth = [
+            sum(rarity[stem] for stem in sorted(some)) / (100 + len(s)) ** 0.3
+            for some, s in zip(shared, sentences, strict=True)
+        ]
         kept, room = [], PREMISE_CHARACTERS
         for i in np.argsort(np.negative(worth), kind="stable"):
             if len(sentences[i]) <= room or not kept:

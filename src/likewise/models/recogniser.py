@@ -25,7 +25,9 @@ def recognise(files: ModelFiles, hardware: Hardware, texts: Sequence[str]) -> li
     tokenizer, model = load_tokenizer(files), load_model(files, "TokenClassification", hardware)
     tokenizer.model_max_length = model.config.max_position_embeddings
     with loading(files):
-        mark = pipeline("ner", model, tokenizer=tokenizer, aggregation_strategy="first", stride=32, device=hardware.device)
+        mark = pipeline(
+            "ner", model, tokenizer=tokenizer, aggregation_strategy="first", stride=32, device=hardware.device
+        )
     found = []
     with progress.bar("Marking entities", len(texts)) as advance:
         for text in texts:

@@ -2,14 +2,11 @@
 
 import json
 import random
-import time
 from collections.abc import Sequence
 
 import torch
 
 from likewise.models.budget import CHAT_OVERHEAD, estimate_tokens
-from likewise.models.hardware import Hardware, Linear
-from likewise.models.hub import ModelFiles
 from likewise.models.llm import Usage
 from likewise.models.server import ATTEMPTS, Reply, Request, Server
 from likewise.models.trie import Trie

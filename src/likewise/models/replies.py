@@ -81,7 +81,7 @@ def _in_lines(reply: str) -> Iterator[tuple[str, str, int, int]]:
 
 
 def match_option(label: str, options: Sequence[str]) -> int | None:
-    """The option that a label spells, whatever its case, punctuation or underscores; else the only one that it names."""
+    """The option that a label spells, whatever its case and punctuation; else the only one that it names."""
     label = label.strip()
     plain, plain_options = _plain(label), [_plain(option) for option in options]
     for found in (

@@ -74,7 +74,9 @@ class ServedLLM:
     def _record(self, errors: set[str]) -> None:
         self.usage.failures |= errors - {"", CAPPED}
 
-    def _in_parallel(self, work: Callable[[Any], Any], jobs: Sequence[Any], rows: Callable[[Any], int]) -> dict[Any, Any]:
+    def _in_parallel(
+        self, work: Callable[[Any], Any], jobs: Sequence[Any], rows: Callable[[Any], int]
+    ) -> dict[Any, Any]:
         """In alphabetical order, so that prompts that begin alike meet in the server's prefix cache."""
         waiting, start = sorted(set(jobs), key=repr, reverse=True), time.perf_counter()
         results: dict[Any, Any] = {}
@@ -101,7 +103,11 @@ class ServedLLM:
         if len(choice.rows) == 1 or self._fits(_request(choice)):
             return [choice]
         half = len(choice.rows) // 2
-        return [p for rows in (choice.rows[:half], choice.rows[half:]) for p in self._fitting_parts(replace(choice, rows=rows))]
+        return [
+            p
+            for rows in (choice.rows[:half], choice.rows[half:])
+            for p in self._fitting_parts(replace(choice, rows=rows))
+        ]
 
     def _fits(self, request: Request) -> bool:
         return most_tokens(request.prompt) + request.max_tokens <= self.window

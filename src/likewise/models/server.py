@@ -117,7 +117,11 @@ class Server:
             reply, asked_wait = self._send_once(request)
             if reply.status in (401, 402, 404) or "insufficient_quota" in reply.error:
                 self.halt(reply.error)
-            if self.usage.halted or reply.error == CAPPED or not (reply.status in (0, 408, 409, 429) or reply.status >= 500):
+            if (
+                self.usage.halted
+                or reply.error == CAPPED
+                or not (reply.status in (0, 408, 409, 429) or reply.status >= 500)
+            ):
                 self._failures = 0
                 return reply
             wait = min(LONGEST_WAIT, max(asked_wait, FIRST_WAIT * 2**attempt * random.uniform(0.75, 1.25)))
@@ -143,7 +147,9 @@ class Server:
             body = error.body if isinstance(error.body, dict) else {}
             said = " ".join(str(body[part]) for part in ("message", "detail", "code") if body.get(part)) or error.body
             wait = error.response.headers.get("retry-after", "")
-            reply = Reply(error=self._safe(f"the server answered {error.status_code}, {said}"), status=error.status_code)
+            reply = Reply(
+                error=self._safe(f"the server answered {error.status_code}, {said}"), status=error.status_code
+            )
             return reply, float(wait) if wait.replace(".", "", 1).isdecimal() else 0
         except openai.APITimeoutError:
             used = reserved  # the server may have done, and billed, the work

@@ -20,6 +20,7 @@ from likewise.models.local import LocalLLM
 
 MAX_TOKENS = 128
 HOLDOUT = 0.1
+NETWORK_BATCH, NETWORK_STEPS, DROPOUT = 256, 600, 0.2
 ROWS_PER_PASS = 16  # of a transformer; a larger batch is summed over several passes
 
 
@@ -46,7 +47,7 @@ def train(model: nn.Module, loss: Callable[[np.ndarray], Tensor], rows: int, sch
     random = np.random.default_rng(schedule.seed)
     held, kept = np.split(random.permutation(rows), [int(rows * schedule.holdout)])
     steps = schedule.epochs * -(-len(kept) // schedule.batch)
-    optimiser = torch.optim.AdamW(model.parameters(), schedule.learning_rate)
+    optimiser = torch.optim.AdamW(model.parameters(), schedule.learning_rate, fused=True)
     rate = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / steps)
     best, best_state = np.inf, None
     with progress.bar("Training", steps) as advance:
@@ -78,24 +79,49 @@ def _mixed_precision(hardware: Hardware) -> torch.autocast:
 
 def _tokens(tokenizer: Any, items: Sequence[Any], hardware: Hardware) -> Any:
     sides = [list(side) for side in zip(*items, strict=True)] if isinstance(items[0], tuple) else [list(items)]
-    return tokenizer(*sides, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt").to(hardware.device)
+    return tokenizer(*sides, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt").to(
+        hardware.device
+    )
 
 
-def fit_network(features: np.ndarray, labels: np.ndarray, classes: int, seed: int) -> list[np.ndarray]:
-    """A network with one hidden layer, as its four arrays; `run_network` applies them."""
-    inputs, targets = torch.from_numpy(features), torch.from_numpy(labels)
-    epochs = max(4, -(-400 * 256 // len(labels)))  # few rows still get enough steps
-    with seeded(seed):
-        model = nn.Sequential(
-            nn.Dropout(0.2), nn.Linear(features.shape[1], 256), nn.ReLU(), nn.Dropout(0.2), nn.Linear(256, classes)
+@dataclass(frozen=True)
+class Network:
+    """One hidden layer on standardised features. Calling it gives logits."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    hidden: np.ndarray
+    hidden_bias: np.ndarray
+    out: np.ndarray
+    out_bias: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray, targets: np.ndarray, classes: int, seed: int) -> "Network":
+        """`targets` are labels, or rows of probabilities."""
+        some = features[:: -(-len(features) // 10_000)].astype(np.float32)
+        centre, scale = some.mean(0), some.std(0) + 0.05 * some.std() + 1e-6
+        inputs, wanted, shift, stretch = map(torch.from_numpy, (features, targets, centre, 1 / scale))
+        random = np.random.default_rng(seed)
+        # Drawing a fresh mask for every step would take longer than the step.
+        masks = torch.from_numpy(random.random((4 * NETWORK_BATCH, len(centre))) > DROPOUT) * stretch / (1 - DROPOUT)
+
+        def loss(rows: np.ndarray) -> Tensor:
+            mask = masks[random.integers(3 * NETWORK_BATCH) :][: len(rows)]
+            return nn.functional.cross_entropy(model((inputs[rows].float() - shift) * mask), wanted[rows])
+
+        epochs = int(np.clip(NETWORK_STEPS * NETWORK_BATCH // len(targets), 4, 100))
+        with seeded(seed):
+            model = nn.Sequential(nn.Linear(len(centre), 256), nn.ReLU(), nn.Dropout(DROPOUT), nn.Linear(256, classes))
+            train(model, loss, len(targets), Schedule(epochs, 1e-3, NETWORK_BATCH, seed, rows_per_pass=NETWORK_BATCH))
+        return cls(centre, scale, *(weights.detach().numpy() for weights in model.parameters()))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        # Through torch, like the encoder just before: numpy's threads would compete with its own.
+        x, *weights = map(
+            torch.from_numpy,
+            ((features - self.centre) / self.scale, self.hidden, self.hidden_bias, self.out, self.out_bias),
         )
-        schedule = Schedule(min(epochs, 200), 1e-3, 256, seed, rows_per_pass=256)
-        train(model, lambda rows: nn.functional.cross_entropy(model(inputs[rows].float()), targets[rows]), len(labels), schedule)
-    return [weights.detach().numpy() for weights in model.parameters()]
-
-
-def run_network(weights: Sequence[np.ndarray], features: np.ndarray) -> np.ndarray:
-    return np.maximum(features.astype(np.float32) @ weights[0].T + weights[1], 0) @ weights[2].T + weights[3]
+        return nn.functional.linear(nn.functional.linear(x, *weights[:2]).relu(), *weights[2:]).numpy()
 
 
 def tune_classifier(
@@ -151,7 +177,7 @@ def tune_writer(
 def tune_retriever(
     files: ModelFiles, hardware: Hardware, triples: Sequence[tuple[str, str, str]], schedule: Schedule
 ) -> Callable[[Sequence[str]], np.ndarray]:
-    """Pull each query toward its positive, away from its negative and the rest of its batch. The result encodes texts."""
+    """Pull each query toward its positive, away from its negative and its batch. The result encodes texts."""
     from sentence_transformers import SentenceTransformer
 
     with loading(files):

@@ -75,7 +75,9 @@ def _check_widths(rows: list[list[str]], lines: list[int], title: str, expected:
 
 def write_delimited(table: Table, path: Path, separator: str) -> None:
     columns = [
-        [column.name, *column.values()] if column.from_csv else [_inert(as_text(v)) for v in [column.name, *column.values()]]
+        [column.name, *column.values()]
+        if column.from_csv
+        else [_inert(as_text(v)) for v in [column.name, *column.values()]]
         for column in table.columns
     ]
     # Without a byte-order mark, Excel reads UTF-8 as a legacy encoding.

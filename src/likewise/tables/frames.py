@@ -112,13 +112,14 @@ def _to_pandas(column: Column) -> Any:
     return pd.Series(column.cells, dtype=types.get(kinds.pop(), object) if len(kinds) == 1 else object).values
 
 
-def take_like(data: Any, rows: list[int]) -> Any:
-    """Some rows of what `extend_like` returned."""
+def take_like(data: Any, rows: list[int], names: Sequence[str] | None = None) -> Any:
+    """Some rows of a frame or a list. Of a frame, `names` keeps only some columns."""
+    data = as_frame(data)
     match library_of(data):
         case "pandas":
-            return data.iloc[rows]
+            return data.iloc[rows, [i for i, name in enumerate(data.columns) if names is None or str(name) in names]]
         case "polars":
-            return data[rows]
+            return data.lazy().select(data.columns if names is None else names).collect()[rows]
         case "pyarrow":
-            return data.take(rows) if rows else data.slice(0, 0)
+            return (data.take(rows) if rows else data.slice(0, 0)).select(data.column_names if names is None else names)
     return [data[row] for row in rows]

@@ -31,7 +31,9 @@ def _unwrap(outer: dict[str, Any], title: str) -> list[Any]:
     if len(lists) == 1 and not isinstance(outer.get("text"), str):
         return lists[0]
     if outer and all(isinstance(inner, list | dict) for inner in outer.values()):
-        raise InputError(f'{title} is not a list of rows. Save it as [{{"text": ...}}, ...] (in pandas, orient="records").')
+        raise InputError(
+            f'{title} is not a list of rows. Save it as [{{"text": ...}}, ...] (in pandas, orient="records").'
+        )
     return [outer]
 
 

@@ -20,7 +20,7 @@ LISTED_EXAMPLES, LISTED_WORDS = 5, 30
 
 @dataclass(frozen=True)
 class Evidence:
-    """`scores` is rows x labels x 2: the log-probability of the label given the text, and of the text given the label."""
+    """`scores` is rows x labels x 2: log P(label | text), and log P(text | label)."""
 
     scores: np.ndarray
     offered: np.ndarray
@@ -68,13 +68,17 @@ class Asker:
         return group_rows(probabilities, sharing)
 
     def demonstrations(self, group: Group, items: Sequence[Item], vectors: np.ndarray) -> list[list[int]]:
-        """For each label of the shortlist, its places in the pool: given before guessed, then nearest the group first."""
+        """For each label offered, its places in the pool: given before guessed, then nearest the group first."""
         count = DEMONSTRATIONS_OF_FEW if self.few else self.llm.sharing.demonstrations
         members, centre, picks = {items[row] for row in group.rows}, vectors[group.rows].mean(0), []
         for label in group.labels:
             places = np.flatnonzero(self.pool.labels == label)
-            ranked = places[np.argsort(-2.0 * self.pool.real[places] - self.pool.vectors[places] @ centre, kind="stable")]
-            picks.append([i for i in ranked[: count + len(members)].tolist() if self.pool.items[i] not in members][:count])
+            ranked = places[
+                np.argsort(-2.0 * self.pool.real[places] - self.pool.vectors[places] @ centre, kind="stable")
+            ]
+            picks.append(
+                [i for i in ranked[: count + len(members)].tolist() if self.pool.items[i] not in members][:count]
+            )
         return picks
 
     def choice(self, group: Group, items: Sequence[Item], vectors: np.ndarray) -> Choice:
@@ -84,7 +88,9 @@ class Asker:
 
     def _score_texts(self, items: Sequence[str], evidence: Evidence) -> None:
         """How likely is the text as the next in a list of a label's examples? One list serves all rows."""
-        lists = [np.flatnonzero(self.pool.labels == label)[: LISTED_EXAMPLES + 1] for label in range(len(self.task.labels))]
+        lists = [
+            np.flatnonzero(self.pool.labels == label)[: LISTED_EXAMPLES + 1] for label in range(len(self.task.labels))
+        ]
 
         def listing(label: int, item: str) -> str:
             others = [text for i in lists[label] if (text := self.pool.items[i]) != item][:LISTED_EXAMPLES]
@@ -92,7 +98,9 @@ class Asker:
             return f'Examples of "{spoken(self.task)[label]}":\n{lines}-'
 
         rows, labels = evidence.offered.nonzero()
-        pairs = [(listing(c, items[r]), f" {shorten(items[r], LISTED_WORDS)}") for r, c in zip(rows, labels, strict=True)]
+        pairs = [
+            (listing(c, items[r]), f" {shorten(items[r], LISTED_WORDS)}") for r, c in zip(rows, labels, strict=True)
+        ]
         evidence.scores[rows, labels, 1] = [sum(logprobs) for logprobs in self.llm.logprob(pairs)]
 
 
@@ -103,9 +111,14 @@ def spoken(task: Task) -> Sequence[str]:
 
 
 def make_choice(
-    task: Task, llm: LLM, labels: Sequence[int], shown: Sequence[Sequence[Item]], rows: Sequence[Item], chat: bool = False
+    task: Task,
+    llm: LLM,
+    labels: Sequence[int],
+    shown: Sequence[Sequence[Item]],
+    rows: Sequence[Item],
+    chat: bool = False,
 ) -> Choice:
-    """`shown` has each label's demonstrations, best first. They are interleaved, the best last, and shed until they fit."""
+    """`shown` has each label's demonstrations, best first. They are interleaved, best last, and shed to fit."""
     form = row_form(replace(task, labels=spoken(task)))
     brief = replace(form, words=DEMONSTRATION_WORDS * (2 if task.kind == "pairs" else 1))
     few = len(task.labels) <= FEW_LABELS
@@ -114,7 +127,12 @@ def make_choice(
     bare = "Text: " if not listed else ""
     texts = tuple(form.show(row).removeprefix(bare) for row in rows)
     for depth in range(max(map(len, shown)), -1, -1):
-        turns = [(some[d], label) for d in reversed(range(depth)) for label, some in zip(labels, shown, strict=True) if d < len(some)]
+        turns = [
+            (some[d], label)
+            for d in reversed(range(depth))
+            for label, some in zip(labels, shown, strict=True)
+            if d < len(some)
+        ]
         context = form.instruction(labels) if listed or not depth else ""
         context += "".join(brief.demonstration(item, label).removeprefix(bare) for item, label in turns)
         if llm.fits(context + max(texts, key=len) + CUE, 48):
@@ -136,5 +154,7 @@ def collect(llm: LLM, groups: Sequence[Group], choices: Sequence[Choice], rows: 
 def expected_tokens(items: Sequence[Item], classes: int, rows: int) -> int:
     """Roughly what a local LLM computes for so many rows like these."""
     some = items[:200]
-    row, shown = (np.mean([len(shorten(flat(item), words)) / 4 for item in some]) for words in (ROW_WORDS, DEMONSTRATION_WORDS))
+    row, shown = (
+        np.mean([len(shorten(flat(item), words)) / 4 for item in some]) for words in (ROW_WORDS, DEMONSTRATION_WORDS)
+    )
     return int(rows * (row + 10 + (0 if classes <= FEW_LABELS else 10 * (shown + 7))))

@@ -9,9 +9,10 @@ from likewise import progress
 from likewise.methods.auto.asking import expected_tokens
 from likewise.methods.auto.classes import ClassModel, fit_classes
 from likewise.methods.auto.entities import EntityModel, fit_entities
+from likewise.methods.auto.other import fit_novelty, other_groups, with_other, without_other
 from likewise.methods.settings import NoSettings
 from likewise.models.toolbox import Toolbox
-from likewise.task import Item, Outcome, Task
+from likewise.task import Item, Outcome, Prediction, Task
 
 Model: TypeAlias = ClassModel | EntityModel
 
@@ -51,20 +52,32 @@ def _left_over(budget: int, rows: int, unseen: int) -> int:
 
 
 def auto(task: Task, items: Sequence[Item], tools: Toolbox, settings: NoSettings) -> Outcome:
-    model, rest = fit(task, items, tools)
+    novelty = None if task.other is None else fit_novelty(task, tools.encoder)
+    model, rest = fit(without_other(task), items, tools)
+    found: dict[Item, Prediction] = {}
+
+    def label(chunk: Sequence[Item], llm_rows: int) -> None:
+        predictions = model.predict(chunk, llm_rows)
+        if novelty and task.other is not None:
+            predictions = with_other(predictions, novelty.chance(tools.encoder.encode(chunk).vectors), task.other)
+        found.update(zip(chunk, predictions, strict=True))
+
     unseen = set(rest)
-    sample = [item for item in items if item not in unseen]
-    found = dict(zip(sample, model.predict(sample), strict=True))
+    label([item for item in items if item not in unseen], 0)
     budget = _left_over(llm_rows(task, tools, len(items)), len(items), len(rest))
     with progress.bar("Labelling", len(rest)) as advance:
         for start in range(0, len(rest), CHUNK_ROWS):
             chunk = rest[start : start + CHUNK_ROWS]
             allowed = budget * (start + len(chunk)) // len(rest) - budget * start // len(rest)
-            found.update(zip(chunk, model.predict(chunk, allowed), strict=True))
+            label(chunk, allowed)
             advance(len(chunk))
     figures = dict(model.figures)
     if not tools.llms and task.kind == "classes":
         rows = tools.llm_rows(len(items), UNSURE_SHARE)
         seconds = tools.seconds_for(expected_tokens(items, len(task.labels), rows))
         figures["llm_would_take"] = {"rows": rows, "seconds": seconds}
-    return Outcome([found[item] for item in items], figures)
+    if novelty:
+        figures["other_groups"] = other_groups(
+            [item for item in items if found[item].answer == task.other], tools.encoder
+        )
+    return Outcome([found[item] for item in items], figures, doubted=getattr(model, "doubted", {}))

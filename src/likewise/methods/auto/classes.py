@@ -18,6 +18,7 @@ from likewise.models.toolbox import Toolbox
 from likewise.task import CUT, ENCODER, LLM, Item, Prediction, Task, joined_notes
 
 SURE = 0.8  # an answer this likely teaches the head and is not asked about again
+DOUBTED_ODDS = 30  # against a given label, when it is held out
 OWN_LABEL = 0.9  # the weight of an example's label on a row with the same text
 WITHOUT_EXAMPLES = Calibration(0.6, -0.3)
 
@@ -51,14 +52,19 @@ class ClassModel:
     advised_calibration: Calibration = Calibration()
     advisor: Weighed | Leading | None = None
     unsure_below: float = 1.0  # only a less likely guess is put to the LLM
+    doubted: dict[Item, int] = field(default_factory=dict)  # examples that look wrong, with the likelier label
     blind: bool = False  # nothing has taught the head, so only the LLM's answers count
     figures: dict[str, Any] = field(default_factory=dict)
 
     def verdicts(self, items: Sequence[Item], llm_rows: int) -> Verdicts:
         """At most `llm_rows` of the rows that the fit did not see go to the LLM."""
         places = np.array([self.places.get(item, -1) for item in items], int)
-        found = Verdicts(self.seen.probabilities[places], self.seen.cut[places], self.seen.advised[places] & (places >= 0))
-        found.errors = {row: self.seen.errors[place] for row, place in enumerate(places.tolist()) if place in self.seen.errors}
+        found = Verdicts(
+            self.seen.probabilities[places], self.seen.cut[places], self.seen.advised[places] & (places >= 0)
+        )
+        found.errors = {
+            row: self.seen.errors[place] for row, place in enumerate(places.tolist()) if place in self.seen.errors
+        }
         if len(new := np.flatnonzero(places < 0)):
             logits, vectors, found.cut[new] = self.guesser.guess([items[row] for row in new])
             found.probabilities[new] = probabilities_of(logits)
@@ -70,7 +76,9 @@ class ClassModel:
         return found
 
     def confidence(self, found: Verdicts) -> np.ndarray:
-        return np.where(found.advised, self.advised_calibration(found.probabilities), self.calibration(found.probabilities))
+        return np.where(
+            found.advised, self.advised_calibration(found.probabilities), self.calibration(found.probabilities)
+        )
 
     def predict(self, items: Sequence[Item], llm_rows: int = 0) -> list[Prediction]:
         found, form = self.verdicts(items, llm_rows), row_form(self.task)
@@ -116,10 +124,19 @@ def _model(task: Task, first: FirstGuess) -> ClassModel:
     if first.scene and not len(first.checks):
         calibration = WITHOUT_EXAMPLES
     places = {item: row for row, item in enumerate(first.items[:own])}
-    return ClassModel(task, first.guesser, places, seen, calibration)
+    held_out = probabilities_of(first.held_out)
+    odd = held_out.max(1) > DOUBTED_ODDS * held_out[np.arange(len(held_out)), first.check_labels]
+    doubted = {
+        first.items[row]: int(shares.argmax())
+        for row, shares in zip(first.checks[odd], held_out[odd], strict=True)
+        if shares.max() > SURE
+    }
+    return ClassModel(task, first.guesser, places, seen, calibration, doubted=doubted)
 
 
-def _advised_by_llm(model: ClassModel, first: FirstGuess, sample: int, tools: Toolbox, llm_rows: int, share: float) -> ClassModel:
+def _advised_by_llm(
+    model: ClassModel, first: FirstGuess, sample: int, tools: Toolbox, llm_rows: int, share: float
+) -> ClassModel:
     task, rows, seen = model.task, np.arange(sample), model.seen
     tops = seen.probabilities[:sample].max(1)
     unsure = np.sort(np.argsort(tops, kind="stable")[:llm_rows])
@@ -136,7 +153,9 @@ def _advised_by_llm(model: ClassModel, first: FirstGuess, sample: int, tools: To
     # Rows whose answer is still unsure are asked once more, if the sure answers give them other demonstrations.
     doubtful = unsure[seen.advised[unsure] & (seen.probabilities[unsure].max(1) < SURE)]
     grown = replace(asker, pool=Pool.of(first, rows, seen.probabilities[:sample]))
-    changed = changed_rows(advisor, grown, [first.items[row] for row in doubtful], first.vectors[doubtful], first.logits[doubtful])
+    changed = changed_rows(
+        advisor, grown, [first.items[row] for row in doubtful], first.vectors[doubtful], first.logits[doubtful]
+    )
     advisor = replace(advisor, asker=grown)
     advise(doubtful[changed][: llm_rows // 8])
 

@@ -30,7 +30,10 @@ class Recogniser:
     types: dict[str | None, int]
 
     def read(self, texts: Sequence[str]) -> list[Reading]:
-        found = [[entity for entity in some if entity[2] in self.types] for some in recognise(self.files, self.hardware, texts)]
+        found = [
+            [entity for entity in some if entity[2] in self.types]
+            for some in recognise(self.files, self.hardware, texts)
+        ]
         return [
             Reading(
                 tuple(Span(start, end, self.types[tag]) for start, end, tag, _ in some),
@@ -51,7 +54,9 @@ class EntityModel:
 
     def ask(self, llm: LLM, texts: Sequence[str]) -> list[Reading]:
         vectors = tfidf([*self.pool.items, *texts])
-        picks = retrieve(self.form, texts, vectors[len(self.pool) :], self.pool, vectors[: len(self.pool)], DEMONSTRATIONS)
+        picks = retrieve(
+            self.form, texts, vectors[len(self.pool) :], self.pool, vectors[: len(self.pool)], DEMONSTRATIONS
+        )
         return ask_with(self.form, llm, texts, self.pool, picks)
 
     def predict(self, items: Sequence[str], llm_rows: int = 0) -> list[Prediction]:
@@ -82,7 +87,10 @@ def fit_entities(task: Task, sample: Sequence[str], tools: Toolbox, llm_rows: in
         trial, groups[at] = groups[at].take(order[:kept_back]), groups[at].take(order[kept_back:])
     tagger = Tagger.fit(tools.word_encoder, groups, types, tools.seed)
     model = EntityModel(form, tagger, pool=groups[0] if len(groups[0]) >= TRIAL_ROWS else groups[0] + groups[1])
-    model.seen = {text: Prediction(spans, 0.95, None, ENCODER) for text, spans in zip(task.examples.items, task.examples.answers, strict=True)}
+    model.seen = {
+        text: Prediction(spans, 0.95, None, ENCODER)
+        for text, spans in zip(task.examples.items, task.examples.answers, strict=True)
+    }
     if len(trial):
         guesses = tagger.read(trial.items)
         unsure = np.argsort([guess.confidence for guess in guesses], kind="stable")[: max(1, len(trial) // 2)]
@@ -103,7 +111,9 @@ def fit_entities(task: Task, sample: Sequence[str], tools: Toolbox, llm_rows: in
 def _from_names(form: EntityForm, sample: Sequence[str], tools: Toolbox, llm_rows: int) -> EntityModel:
     tags = [tag_of(name) for name in form.task.labels]
     if all(tags) and tools.english and not tools.llm_named:
-        return EntityModel(form, Recogniser(find_model(RECOGNISER), tools.hardware, {tag: i for i, tag in enumerate(tags)}))
+        return EntityModel(
+            form, Recogniser(find_model(RECOGNISER), tools.hardware, {tag: i for i, tag in enumerate(tags)})
+        )
     model = EntityModel(form, None, tools.llm)
     asked = list(sample[:llm_rows])
     first = dict(zip(asked, model.predict(asked, llm_rows), strict=True))

@@ -1,4 +1,4 @@
-"""Step 5, with a few labels and no examples from the table's domain: the debiased LLM leads, and the head learns from it."""
+"""Step 5, with a few labels and no examples: the debiased LLM leads, and the head learns from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +32,9 @@ class Leading:
     def ask(self, items: Sequence[Item]) -> Evidence:
         labels, size = list(range(len(self.task.labels))), self.llm.sharing.rows
         groups = [Group(list(range(len(items))[start : start + size]), labels) for start in range(0, len(items), size)]
-        choices = [make_choice(self.task, self.llm, labels, self.shown, [items[i] for i in g.rows], self.chat) for g in groups]
+        choices = [
+            make_choice(self.task, self.llm, labels, self.shown, [items[i] for i in g.rows], self.chat) for g in groups
+        ]
         return collect(self.llm, groups, choices, len(items), len(labels))
 
     def corrected(self, evidence: Evidence, witness: np.ndarray) -> "Leading":
@@ -53,7 +55,7 @@ class Leading:
 
 
 def lead(task: Task, llm: LLM, seed: int) -> Leading:
-    """The source gives the demonstrations, shows whether this LLM does better with its chat template, and shows its bias."""
+    """The source gives the demonstrations, and shows the LLM's bias and whether its chat template helps."""
     by_label: list[list[Item]] = [[] for _ in task.labels]
     for row in np.random.default_rng(seed).permutation(len(task.source))[:20_000]:
         by_label[task.source.answers[row]].append(task.source.items[row])
@@ -62,7 +64,9 @@ def lead(task: Task, llm: LLM, seed: int) -> Leading:
     each = min(TRIAL_ROWS // len(by_label), min(map(len, by_label)) - DEMONSTRATIONS_OF_FEW)
     if each < 4:
         return leading
-    items = [item for turn in zip(*(some[DEMONSTRATIONS_OF_FEW:][:each] for some in by_label), strict=True) for item in turn]
+    items = [
+        item for turn in zip(*(some[DEMONSTRATIONS_OF_FEW:][:each] for some in by_label), strict=True) for item in turn
+    ]
     labels, best = np.tile(np.arange(len(by_label)), each), -np.inf
     for chat in (True, False):
         evidence = replace(leading, chat=chat).ask(items)

@@ -91,10 +91,15 @@ def _liking(asker: Asker, evidence: Evidence) -> np.ndarray:
     return scores.sum(0) / (len(scores) + 4) * asker.few
 
 
-def changed_rows(weighed: Weighed, asker: Asker, items: Sequence[Item], vectors: np.ndarray, logits: np.ndarray) -> np.ndarray:
+def changed_rows(
+    weighed: Weighed, asker: Asker, items: Sequence[Item], vectors: np.ndarray, logits: np.ndarray
+) -> np.ndarray:
     """Which of these rows the grown pool would show other demonstrations."""
     changed = np.zeros(len(items), bool)
     for group in asker.groups(probabilities_of(logits)):
-        old, new = ([[one.pool.items[i] for i in some] for some in one.demonstrations(group, items, vectors)] for one in (weighed.asker, asker))
+        old, new = (
+            [[one.pool.items[i] for i in some] for some in one.demonstrations(group, items, vectors)]
+            for one in (weighed.asker, asker)
+        )
         changed[group.rows] = old != new
     return changed

@@ -1,4 +1,4 @@
-"""The first guess: kernel ridge on several views, mixed by held-out likelihood, then refined by the table's own rows."""
+"""Kernel ridge on several views, mixed by held-out likelihood, then refined by the table's own rows."""
 
 from dataclasses import dataclass
 
@@ -101,7 +101,7 @@ def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: n
 def _arrange(
     rows: np.ndarray, targets: np.ndarray, checkable: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Put the rows in an order that takes from each class in turn, so that every class has landmarks. Draw the checks."""
+    """Order the rows to take from each class in turn, so that every class has landmarks. Draw the checks."""
     order = random.permutation(len(rows))
     labels = targets.argmax(1)
     order = order[np.argsort(rank_within(labels[order]), kind="stable")]

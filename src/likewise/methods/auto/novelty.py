@@ -1,0 +1,54 @@
+"""Rows that fit no label: they score low for every label and lie far from every example."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.cluster import AgglomerativeClustering
+
+from likewise.methods.head.head import MAX_LANDMARKS, rank_within
+from likewise.methods.head.ridge import Ridge
+
+DEVIATIONS = 1.7  # below the examples' own mean
+GROUP_DISTANCE, GROUPS, ROWS_TO_GROUP = 0.7, 5, 3000
+
+
+@dataclass(frozen=True)
+class Novelty:
+    vectors: np.ndarray
+    weights: np.ndarray
+    bounds: np.ndarray  # the cut, and the examples' deviation
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, labels: np.ndarray, real: np.ndarray) -> "Novelty":
+        """`real` tells examples from the labels' names."""
+        kept = np.argsort(rank_within(labels), kind="stable")[:MAX_LANDMARKS]
+        vectors, labels, checks = vectors[kept], labels[kept], np.flatnonzero(real[kept])
+        cosines = vectors @ vectors.T
+        kernel = np.exp(2 * (cosines - 1))
+        ridge = Ridge.fit(kernel, np.eye(labels.max() + 1, dtype=np.float32)[labels], checks, 0.1)
+        np.fill_diagonal(cosines, -1)
+        fit = ridge.leaving_each_out(kernel[checks]).max(1) + cosines[checks].max(1)
+        return cls(vectors, ridge.weights, np.array([fit.mean() - DEVIATIONS * fit.std(), fit.std() + 1e-6]))
+
+    def chance(self, vectors: np.ndarray) -> np.ndarray:
+        """Above one half for a row that fits no label."""
+        cosines = vectors @ self.vectors.T
+        fit = (np.exp(2 * (cosines - 1)) @ self.weights).max(1) + cosines.max(1)
+        return expit(2.5 * (self.bounds[0] - fit) / self.bounds[1])
+
+
+def largest_groups(texts: list[str], vectors: np.ndarray) -> list[dict[str, Any]]:
+    """Each with its size and its most central texts."""
+    if len(texts) < 3:
+        return []
+    groups = AgglomerativeClustering(
+        None, metric="cosine", linkage="average", distance_threshold=GROUP_DISTANCE
+    ).fit_predict(vectors)
+    found = []
+    for group in np.argsort(-np.bincount(groups), kind="stable")[:GROUPS]:
+        rows = np.flatnonzero(groups == group)
+        central = rows[np.argsort(-vectors[rows] @ vectors[rows].mean(0), kind="stable")[:3]]
+        found += [{"rows": len(rows), "texts": [texts[row][:200] for row in central]}] * (len(rows) > 1)
+    return found

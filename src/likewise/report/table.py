@@ -1,0 +1,136 @@
+"""The page about one labelled table."""
+
+import heapq
+import random
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from likewise.errors import InputError
+from likewise.evaluation import metrics, scoring
+from likewise.job.language import is_english
+from likewise.job.layout import Layout, expected_names
+from likewise.job.output import OUTPUT_COLUMNS, UNSURE_BELOW
+from likewise.options import Options
+from likewise.report.charts import GREY, Series, chart, colour, write_page
+from likewise.tables.files import read_table
+from likewise.tables.table import Table, as_text
+
+MAP_ROWS, LEAST_SURE, MATRIX_LABELS = 1500, 20, 12
+
+
+def write_report(file: Path, output: Path, options: Options) -> None:
+    table = read_table(file, [*expected_names(options), "predicted"], options.sheet)
+    layout = Layout.of(table.without(OUTPUT_COLUMNS), replace(options, entities=scoring.holds_entities(table)))
+    items = layout.items(table)
+    texts = [item if isinstance(item, str) else " → ".join(item or ()) for item in items]
+    marks = layout.marks(table, table.find("predicted"), items)
+    # Each row's labels: one class, or the type of each entity.
+    labels = [
+        [] if mark is None else [span[2] for span in mark] if layout.kind == "entities" else [as_text(mark)]
+        for mark in marks
+    ]
+    shown = (
+        [
+            "; ".join(f"{kind}: {text[start:end]}" for start, end, kind in mark or ()) or "none"
+            for mark, text in zip(marks, texts, strict=True)
+        ]
+        if layout.kind == "entities"
+        else list(map(as_text, marks))
+    )
+    counts = Counter(name for some in labels for name in some).most_common()
+    colours = {name: colour(i) for i, (name, _) in enumerate(counts)}
+    sure, given = scoring.confidences(table), scoring.given_rows(table)
+    guessed = {row: value for row, value in enumerate(sure) if value is not None and not given[row]}
+    others = column.values() if (column := table.find("runner_up")) else [""] * len(table)
+    gold = _against_gold(table, options)
+    write_page(
+        "table.html",
+        output,
+        title=file.name,
+        tiles={
+            "rows": len(table),
+            "given": sum(given),
+            "labelled by likewise": sum(mark is not None for mark in marks) - sum(given),
+            f"unsure (below {UNSURE_BELOW})": sum(value < UNSURE_BELOW for value in guessed.values()),
+            "without a label": marks.count(None),
+        },
+        counts=[(name, count, colours[name]) for name, count in counts],
+        histogram=np.histogram(list(guessed.values()), 10, (0, 1))[0].tolist(),
+        least_sure=[
+            (row + table.first_row, texts[row][:300], shown[row], as_text(others[row]), guessed[row])
+            for row in heapq.nsmallest(LEAST_SURE, guessed, key=guessed.__getitem__)
+        ],
+        map=_map(texts, labels, colours, options),
+        gold=gold,
+    )
+
+
+def _map(texts: list[str], labels: list[list[str]], colours: dict[str, str], options: Options) -> dict[str, Any] | None:
+    rows = list({text: row for row, text in enumerate(texts) if text}.values())
+    rows = sorted(random.Random(options.seed).sample(rows, min(len(rows), MAP_ROWS)))
+    if len(rows) < 5:
+        return None
+    from sklearn.manifold import TSNE
+
+    from likewise.models.toolbox import Toolbox
+
+    sample = [texts[row] for row in rows]
+    vectors = Toolbox(options, is_english(sample)).encoder.encode(sample).vectors
+    places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=options.seed).fit_transform(vectors)
+    names = np.array([labels[row][0] if labels[row] else "" for row in rows], object)
+    series = [
+        Series(
+            name or "none",
+            places[names == name],
+            tint,
+            line=False,
+            tips=[f"{name}: {sample[i][:200]}" for i in np.flatnonzero(names == name)],
+        )
+        for name, tint in [*colours.items(), ("", GREY)]
+    ]
+    return chart(
+        "Map", series, note=f"{len(rows):,} rows, placed so that similar texts lie close. Point at one to read it."
+    )
+
+
+def _against_gold(table: Table, options: Options) -> dict[str, Any] | None:
+    try:
+        scored = scoring.scored_rows(table, table, options)
+        figures = scoring.figures_of(scored)
+    except InputError:
+        if options.label:
+            raise
+        return None
+    pairs = [
+        (guess, truth, sure)
+        for guess, truth, sure in zip(scored.predicted, scored.gold, scored.confidence, strict=True)
+        if guess is not None
+    ]
+    if "calibration_error" in figures:
+        bins = metrics.calibration_bins(
+            [sure or 0.0 for *_, sure in pairs], [guess == truth for guess, truth, _ in pairs]
+        )
+        points = [(100 * one["confidence"], 100 * one["accuracy"]) for one in bins]
+        series = [
+            Series("ideal", [(0, 0), (100, 100)], GREY, dashed=True),
+            Series("measured", points, colour(0), tips=[f"{one['rows']:,} rows" for one in bins]),
+        ]
+        figures["calibration"] = chart(
+            "Calibration",
+            series,
+            "confidence, %",
+            "accuracy, %",
+            f"Calibration error {figures['calibration_error']:.3f}.",
+        )
+    if not scored.entities:
+        cells = Counter((truth, guess) for guess, truth, _ in pairs)
+        keys = [key for pair, _ in cells.most_common() if pair[0] != pair[1] for key in pair] + [
+            truth for truth, _ in cells
+        ]
+        keys = list(dict.fromkeys(keys))[:MATRIX_LABELS]
+        figures["matrix"] = [(scored.names[truth], [cells[truth, guess] for guess in keys]) for truth in keys]
+    return figures

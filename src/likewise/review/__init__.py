@@ -1,0 +1,1 @@
+"""The local page in which a person labels, corrects and audits rows."""
