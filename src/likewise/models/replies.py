@@ -93,12 +93,12 @@ def match_option(label: str, options: Sequence[str]) -> int | None:
             return found[0] if len(found) == 1 else None
     # Chatter around a label is set off from it. "not_refund" or "refund delay" is another label, not a mention.
     named = []
-    rest = f" {_plain(label)} "
+    rest = f" {plain} "
     for i in sorted(range(len(options)), key=lambda i: -len(plain_options[i])):
         if plain_options[i] and f" {plain_options[i]} " in rest:
             named.append(i)
             rest = rest.replace(f" {plain_options[i]} ", "  ")
-    if len(named) != 1 or NEGATION.search(rest):
+    if len(named) != 1 or NEGATION.search(f" {plain} ".partition(f" {plain_options[named[0]]} ")[0]):
         return None
     words = r"[\W_]+".join(map(re.escape, plain_options[named[0]].split()))
     set_off = rf"(^|[:\"'`*\n.!(]|\b(is|be|as|say|choose))\s*{words}\s*($|[\"'`*\n.,;:!()]|\s[-–]|because)"

@@ -31,6 +31,8 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
         separator = dialect.delimiter if dialect and dialect.delimiter in SEPARATORS else ","
     rows, lines = _parse(text, separator, title)
     header = find_header(rows, title, expected)
+    if len(rows[header]) == 1 and folded(rows[header][0]) in map(folded, expected):  # one column: a line is a cell
+        (rows, lines), separator = _parse(text, "\x1f", title), ","
     _check_widths(rows[header:], lines[header:], title, expected)
     # An empty line is no row, except under a single header, where it is a blank text.
     last = max(i for i, row in enumerate(rows) if row)

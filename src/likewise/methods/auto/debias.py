@@ -7,7 +7,6 @@ evens out the classes. That is only done as far as the table shows no skew.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from likewise.methods.stacking import fit_weights
 
@@ -44,8 +43,9 @@ def fit_to_table(scores: np.ndarray, from_source: Correction | None, witness: np
         relative = scores - scores.mean(1, keepdims=True)
         from_source = Correction(1.0, -belief * np.quantile(relative, [0.03, 0.97], axis=0).mean(0))
     offsets = from_source.offsets + belief * (-scores.mean(0) - from_source.offsets) / 2
-    readings = [scores, from_source(scores), *([] if witness is None else [witness])]
-    shares = np.mean([softmax(50 * logits, axis=1).mean(0) for logits in readings], axis=0)
+    shares = np.mean([_shares(logits) for logits in (from_source(scores), witness) if logits is not None], axis=0)
+    # The raw scores may be pure bias, so they can only tip the balance.
+    shares += np.clip((_shares(scores) - shares) / 3, -0.1, 0.1)
     if skew := belief * _skew(shares):
         shifted, largest = scores + from_source.offsets, shares.argmax()
         share = min(LARGEST_SHARE, (shares[largest] - (1 - ATTENUATION) / len(shares)) / ATTENUATION)
@@ -53,6 +53,10 @@ def fit_to_table(scores: np.ndarray, from_source: Correction | None, witness: np
         skewed = from_source.offsets + (np.arange(len(shares)) == largest) * max(0, -np.quantile(lead, 1 - share))
         offsets += skew * (skewed - offsets)
     return Correction(from_source.scale, offsets)
+
+
+def _shares(logits: np.ndarray) -> np.ndarray:
+    return np.bincount(logits.argmax(1), minlength=logits.shape[1]) / len(logits)
 
 
 def _skew(shares: np.ndarray) -> float:

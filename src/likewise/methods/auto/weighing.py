@@ -72,7 +72,7 @@ def weigh(asker: Asker, first: FirstGuess, sample: int, *, dry_run: bool) -> Wei
 
 def _weigh_by_sure_rows(asker: Asker, first: FirstGuess, sample: int, dry_run: bool) -> Weighed | None:
     """With too few examples to weigh it on, an LLM need only beat chance on the rows that are surest."""
-    rows = np.r_[first.taught, np.arange(sample)]
+    rows = np.union1d(first.taught, np.arange(sample))
     probabilities = probabilities_of(first.logits[rows])
     order = np.argsort(-probabilities.max(1), kind="stable")[: max(FEWEST_TRIAL_ROWS, len(rows) // 3)]
     some = order[:: max(1, len(order) // FEWEST_TRIAL_ROWS)][:FEWEST_TRIAL_ROWS]
