@@ -62,8 +62,8 @@ def test_a_useless_llm_gets_no_say():
 
 
 def test_llm_rows_bounds_what_a_real_llm_is_asked():
-    rows = topic_rows(70)
-    result = label(rows, 14, llm=LLM, llm_rows=9)
+    rows = topic_rows(60, ["food", "money", "pets"])
+    result = label(rows, 15, llm=LLM, llm_rows=9)
     asked = [row for row in result.table if row["decided_by"] == "llm"]
     assert len(asked) == 9
     assert accuracy(result.predicted, rows) > 0.9

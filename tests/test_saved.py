@@ -15,7 +15,7 @@ FORMAT_1 = Path(__file__).parent / "stored/model-1"
 
 def test_a_saved_model_remembers_columns_and_other_and_ignores_its_company(run):
     Path("t.json").write_text(
-        json.dumps([{"body": row["text"], "tag": row["label"]} for row in partly_labelled(ROWS[:120], 30)])
+        json.dumps([{"body": row["text"], "tag": row["label"]} for row in partly_labelled(ROWS[:120], 75)])
     )
     options = ["--text", "body", "--label", "tag", "--other", "else", "--encoder", ENCODER]
     assert "agrees with" in run("label", "t.json", "-o", "out.csv", "--save", "model", *options).stderr

@@ -169,7 +169,7 @@ def _run_or_recall(trial: Trial, folder: Path | None) -> dict[str, Any]:
 
     with progress_display.shown(False):
         job = trial.hidden()
-    settings = replace(trial.options, examples=None, source=None, llm=None, concurrency=1)
+    settings = replace(trial.options, examples=None, source=None, llm=trial.about["llm"], concurrency=1)
     request = trial.about, settings, job.task, job.items, job.given, trial.whole.given
     path = folder and folder / "runs" / f"{hashlib.sha256(ascii(request).encode()).hexdigest()[:20]}.json"
     if path and path.exists():

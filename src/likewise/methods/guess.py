@@ -88,7 +88,7 @@ def _useful_source(task: Task, seed: int) -> Labelled:
     order = np.random.default_rng(seed).permutation(len(task.source))
     labels, classes = np.array(task.source.answers, int)[order], len(task.labels)
     examples = np.bincount(np.array(task.examples.answers, int), minlength=classes)
-    quota = max(SOURCE_ROWS // classes, SOURCE_ROWS_PER_LABEL)
+    quota = max(SOURCE_ROWS // max(1, classes), SOURCE_ROWS_PER_LABEL)
     if len(task.examples):
         quota = np.clip(3 * (ENOUGH_EXAMPLES - examples), 0, quota)[labels]
     return task.source.take(np.sort(order[rank_within(labels) < quota]))

@@ -86,7 +86,8 @@ class ServedLLM:
             try:
                 while waiting or running:
                     while waiting and len(running) < 2 * self.concurrency:
-                        running[pool.submit(work, waiting[-1])] = waiting.pop()
+                        job = waiting.pop()
+                        running[pool.submit(work, job)] = job
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         job = running.pop(future)
                         results[job] = future.result()

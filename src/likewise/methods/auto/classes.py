@@ -11,7 +11,7 @@ from likewise import progress
 from likewise.methods.auto.asking import FEW_LABELS, Asker, Evidence, expected_tokens, row_form
 from likewise.methods.auto.confidence import Calibration
 from likewise.methods.auto.first import FirstGuess, Guessing, Pool, first_guess, from_head, probabilities_of
-from likewise.methods.auto.leading import Leading, lead
+from likewise.methods.auto.leading import HEAD_WEIGHT, Leading, lead
 from likewise.methods.auto.weighing import TRIAL_ROWS, Weighed, changed_rows, weigh
 from likewise.methods.head.head import fit_head
 from likewise.models.toolbox import Toolbox
@@ -185,6 +185,7 @@ def _led_by_llm(model: ClassModel, first: FirstGuess, sample: int, tools: Toolbo
         return replace(model, advisor=advisor)
     advisor = advisor.corrected(evidence, first.logits[rows])
     answered, said = rows[evidence.answered], advisor.logits(evidence)[evidence.answered]
+    said = said + HEAD_WEIGHT * first.logits[answered]
     others = ~np.isin(scene.taught, answered)
     taught = np.r_[answered, scene.taught[others]]
     targets = np.vstack([probabilities_of(2 * said), scene.targets[others]])
@@ -192,7 +193,7 @@ def _led_by_llm(model: ClassModel, first: FirstGuess, sample: int, tools: Toolbo
     logits = fitted.logits.copy()
     logits[fitted.checks] = fitted.held_out
     seen = Verdicts.of(logits[:sample], first.cut[:sample])
-    seen.record(rows, advisor.combine(evidence, logits[rows]), evidence)
+    seen.record(rows, advisor.combine(evidence, logits[rows] + first.logits[rows]), evidence)
     # The head never saw a held-out row's answer, so how often the two agree stands in for the accuracy.
     agreed = fitted.held_out.argmax(1) == said[np.searchsorted(answered, fitted.checks)].argmax(1)
     agreement, chance = (agreed.sum() + 7) / (len(agreed) + 10), 1 / len(task.labels)
