@@ -67,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.bodies.append(body)
-        server.headers.append(dict(self.headers))
+        server.headers.append({name.lower(): value for name, value in self.headers.items()})
         fault = server.fault(body)
         time.sleep(1.5 if fault == "slow" else server.latency)
         if fault in ("429", "500") or isinstance(fault, tuple):

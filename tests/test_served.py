@@ -135,7 +135,7 @@ def test_a_key_revoked_midway_is_no_quiet_success_and_is_written_nowhere(run, co
     with ScriptedServer(RIGHT, lambda body: (401, f"revoked {KEY}") if rows_of(body) else None) as server:
         said = run(*command(server.url, "--stats", "stats.json"), status=1).stderr
     assert "revoked" in said and all(row["predicted"] for row in read_csv("out.csv"))
-    assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
+    assert server.headers[0]["authorization"] == f"Bearer {KEY}"
     assert KEY not in said and not any(KEY.encode() in path.read_bytes() for path in [*Path().iterdir(), cache_path()])
 
 

@@ -62,7 +62,7 @@ def ask_in_batches(
 
     batches, options = [part for batch in batches for part in fitting(batch)], tuple(form.task.labels)
     choices = [Choice(context, tuple(rows[i] for i in batch), options, chat=True, together=True) for batch in batches]
-    readings = {}
+    readings: dict[int, Reading] = {}
     for batch, answers in zip(batches, llm.choose(choices), strict=True):
         readings.update(zip(batch, map(Reading.of, answers), strict=True))
     return [readings[i] for i in range(len(rows))]
@@ -93,7 +93,7 @@ def _try_on_held_out(form: ClassForm, tools: Toolbox, settings: BidsSettings) ->
     )
     tried: dict[str, Any] = {}
     for hints in ("true", "false"):
-        readings = _ask(form, tools, held.items, scores.argmax(1), replace(settings, hints=hints))  # type: ignore[arg-type]
+        readings = _ask(form, tools, held.items, scores.argmax(1), replace(settings, hints=hints))
         tried[f"held_out_accuracy_hints_{hints}"] = float(
             np.mean([r.answer == a for r, a in zip(readings, held.answers, strict=True)])
         )

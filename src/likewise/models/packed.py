@@ -116,7 +116,7 @@ class PackedRunner:
             if not going:
                 return
             writers, written, visible = [writers[i] for i in going], [written[i] for i in going], visible[going]
-            needed = visible.any(0)
+            needed = np.asarray(visible.any(0))
             if needed.mean() < 0.8:
                 memory.keep(needed)
                 visible = visible[:, needed]

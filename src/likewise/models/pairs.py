@@ -84,7 +84,7 @@ class PairEncoder:
             sum(rarity[stem] for stem in sorted(some)) / (100 + len(s)) ** 0.3
             for some, s in zip(shared, sentences, strict=True)
         ]
-        kept, room = [], PREMISE_CHARACTERS
+        kept, room = list[int](), PREMISE_CHARACTERS
         for i in np.argsort(np.negative(worth), kind="stable"):
             if len(sentences[i]) <= room or not kept:
                 kept.append(i)

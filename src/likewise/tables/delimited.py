@@ -46,7 +46,7 @@ def _parse(text: str, separator: str, title: str) -> tuple[list[list[str]], list
     """The rows, and the line on which each starts."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-    rows, lines = [], [1]
+    rows, lines = list[list[str]](), [1]
     try:
         for row in reader:
             rows.append([] if len(row) == 1 and row[0].isspace() and rows and len(rows[0]) > 1 else row)

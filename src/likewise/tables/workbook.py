@@ -92,8 +92,8 @@ def _read_sheet(sheet: Any, title: str, expected: Collection[str]) -> Table:
     columns = []
     for place, (name, values) in enumerate(zip(grid.names, grid.columns, strict=True), grid.margin):
         own = {row - grid.header - 1: form for row, form in formats.get(place, {}).items() if row > grid.header}
-        for row, form in own.items():
-            values[row] = _as_shown(values[row], form)
+        for at, form in own.items():
+            values[at] = _as_shown(values[at], form)
         columns.append(Column(name, values, formats=own))
     return Table(columns, title, grid.header + 2, sheet=sheet.title)
 

@@ -32,7 +32,7 @@ class Evidence:
 
     @property
     def answered(self) -> np.ndarray:
-        return self.offered.any(1)
+        return np.asarray(self.offered.any(1))
 
     def __add__(self, other: "Evidence") -> "Evidence":
         scores, offered = np.vstack([self.scores, other.scores]), np.vstack([self.offered, other.offered])
@@ -97,7 +97,7 @@ class Asker:
             lines = "".join(f"- {shorten(text, LISTED_WORDS)}\n" for text in others)
             return f'Examples of "{spoken(self.task)[label]}":\n{lines}-'
 
-        rows, labels = evidence.offered.nonzero()
+        rows, labels = (places.tolist() for places in evidence.offered.nonzero())
         pairs = [
             (listing(c, items[r]), f" {shorten(items[r], LISTED_WORDS)}") for r, c in zip(rows, labels, strict=True)
         ]

@@ -66,7 +66,7 @@ class ClassModel:
             row: self.seen.errors[place] for row, place in enumerate(places.tolist()) if place in self.seen.errors
         }
         if len(new := np.flatnonzero(places < 0)):
-            logits, vectors, found.cut[new] = self.guesser.guess([items[row] for row in new])
+            logits, vectors, found.cut[new] = self.guesser.guess([items[row] for row in new.tolist()])
             found.probabilities[new] = probabilities_of(logits)
             tops = found.probabilities[new].max(1)
             unsure = np.sort(np.argsort(tops, kind="stable")[: min(llm_rows, (tops <= self.unsure_below).sum())])
@@ -146,10 +146,10 @@ def _advised_by_llm(
         progress.say(f"On a trial, {tools.llm.name} added nothing to the encoder, so it gets no say.")
         return replace(model, figures={"llm_weights": [1, 0, 0]})
 
-    def advise(some: np.ndarray) -> None:
+    def advise(advisor: Weighed, some: np.ndarray) -> None:
         seen.record(some, *advisor.advise([first.items[row] for row in some], first.vectors[some], first.logits[some]))
 
-    advise(unsure)
+    advise(advisor, unsure)
     # Rows whose answer is still unsure are asked once more, if the sure answers give them other demonstrations.
     doubtful = unsure[seen.advised[unsure] & (seen.probabilities[unsure].max(1) < SURE)]
     grown = replace(asker, pool=Pool.of(first, rows, seen.probabilities[:sample]))
@@ -157,7 +157,7 @@ def _advised_by_llm(
         advisor, grown, [first.items[row] for row in doubtful], first.vectors[doubtful], first.logits[doubtful]
     )
     advisor = replace(advisor, asker=grown)
-    advise(doubtful[changed][: llm_rows // 8])
+    advise(advisor, doubtful[changed][: llm_rows // 8])
 
     learnt = np.setdiff1d(np.flatnonzero(seen.advised & (seen.probabilities.max(1) >= SURE)), first.taught)
     if first.scene and len(learnt):
