@@ -72,3 +72,9 @@ def test_classifier_mistakes():
         likewise.Classifier().predict(TEXTS)
     with pytest.raises(ValueError, match="30 rows, but y has 2"):
         likewise.Classifier().fit(TEXTS, ["a", "b"])
+
+
+def test_a_frame_with_numbered_columns_and_a_named_index_is_saved_whole(tmp_path):
+    frame = pd.DataFrame([row.values() for row in partly_labelled(ROWS, 12)]).rename_axis("ticket")
+    likewise.label(frame, text=0, label=1, encoder=ENCODER).save(tmp_path / "out.parquet")
+    assert list(pd.read_parquet(tmp_path / "out.parquet").columns) == ["ticket", "0", "1", *OUTPUT_COLUMNS]

@@ -89,6 +89,7 @@ def test_label_skip_undo_restart_audit_and_write(page, tmp_path):
         expect(page.locator("#message")).to_contain_text("Wrote", timeout=60_000)
     rows = {row["text"]: (row["predicted"], row["decided_by"]) for row in read_csv(tmp_path / "out.csv")}
     assert all(rows[text] == (GOLD[text], "given") for text in texts) and len(set(texts)) == 9
+    assert sum(bool(row["label"]) for row in read_csv(tmp_path / "out.csv")) == 26
     assert rows[praised] == ("praise", "given") and rows[undone][1] == "encoder"
 
 

@@ -220,3 +220,10 @@ def test_logprobs_of_a_labels_own_tokens_set_its_score():
 
     assert score(-0.01)[0] > score(-2.0)[0] > score(-2.0)[1]
     assert score(-0.01)[0] == pytest.approx(-0.02, abs=0.005)
+
+
+def test_a_cap_holds_for_a_whole_comparison():
+    with ScriptedServer(RIGHT) as server, pytest.raises(likewise.WorkError, match="cap was reached"):
+        options = {"llm": "x", "base_url": server.url, "encoder": ENCODER, "max_tokens": 9000}
+        likewise.compare(partly_labelled(ROWS, 140), "bids", keep=14, seeds=4, **options)
+    assert 4000 < sum(map(len, server.prompts)) / 4 < 9000

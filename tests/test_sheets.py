@@ -99,3 +99,17 @@ def test_rows_that_fit_no_label_are_found_and_grouped():
     result = likewise.label(partly_labelled(rows, 100), other="none of these", encoder=ENCODER)
     assert result.predicted[150:].count("none of these") >= 16 and result.predicted[:150].count("none of these") <= 10
     assert dict(rows)[result.stats["figures"]["other_groups"][0]["texts"][0]] == "travel"
+
+
+def test_label_does_not_overwrite_a_sheet(run):
+    run("pick", DEMO, "-n", 3, "-o", "picked.csv", *QUICK)
+    assert "someone's labels" in run("label", DEMO, "-o", "picked.csv", status=2).stderr
+
+
+def test_spans_from_a_sheet_follow_the_tables_own_text(tmp_path):
+    table = [{"text": "@Delta lost my bag"}]
+    likewise.pick(table, 1, entities=True, encoder=ENCODER).save(tmp_path / "picked.csv")
+    filled = [row | {"entities": "org: Delta"} for row in read_csv(tmp_path / "picked.csv")]
+    assert filled[0]["text"].startswith("'")
+    found = likewise.label(table, entities=True, examples=filled).predicted
+    assert found == [[{"start": 1, "end": 6, "type": "org", "text": "Delta"}]]

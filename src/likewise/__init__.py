@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from likewise.errors import InputError, WorkError
 
 if TYPE_CHECKING:
-    from likewise.api import Result, estimate, label
+    from likewise.api import estimate, label
     from likewise.classifier import Classifier
     from likewise.comparison import compare
     from likewise.evaluation.scoring import evaluate
+    from likewise.result import Result
     from likewise.saved import SavedModel, load
     from likewise.sheets import Sheet, audit, pick
 
@@ -18,7 +19,7 @@ __all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
-    "Result": "api",
+    "Result": "result",
     "estimate": "api",
     "label": "api",
     "Classifier": "classifier",

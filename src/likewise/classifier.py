@@ -1,5 +1,6 @@
 """`auto` behind scikit-learn's conventions."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -79,6 +80,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             rows = filled[start : start + CHUNK_ROWS]
             found = self._model.verdicts([texts[row] for row in rows], budget)
             probabilities[rows], budget = found.probabilities, max(0, budget - found.advised.sum())
+            if found.errors:
+                cause = next(iter(found.errors.values()))
+                warnings.warn(f"The encoder decided {len(found.errors):,} rows alone: {cause}.", stacklevel=2)
         return probabilities[:, self._order]
 
     def predict(self, X: Any) -> np.ndarray:

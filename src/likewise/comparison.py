@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -63,10 +64,10 @@ def compare(
             _make_folder(folder)
         from likewise.evaluation.summary import summarise
 
-        runs = []
+        runs, spent = [], Counter[str]()
         for number, trial in enumerate(trials, 1):
             progress_display.say(f"Run {number} of {len(trials)}: {trial.about['method']} on {trial.about['table']}")
-            runs.append(_run_or_recall(trial, folder))
+            runs.append(_run_or_recall(trial, folder, spent))
         results = summarise(runs)
         results["runs"] = [{key: run[key] for key in run if key not in ("tested", "right", "trace")} for run in runs]
         if folder:
@@ -107,6 +108,8 @@ def _trials(
         for encoder, llm, keep, sampling in product(encoders, llms, keeps, samplings):
             keep = default if keep is None else keep
             count = keep_count(keep, len(known))
+            if not count and keep not in (0, "0", "0%"):
+                raise InputError(f"{keep} of the {len(known):,} labelled rows of {name} is none. Give --keep a number.")
             for (method, options), seed in product(chosen.items(), range(int(base.seed), int(base.seed) + seeds)):
                 about = {"table": name, "encoder": encoder, "llm": getattr(llm, "name", llm), "keep": str(keep)}
                 about |= {"sampling": sampling, "method": method, "seed": seed}
@@ -149,7 +152,7 @@ def _method_options(methods: list[str], base: Options, job: Job) -> dict[str, Op
         settings |= {"full_last_round": True} if "full_last_round" in known else {}  # for the figures per round
         settings |= dict(assignments(own, "A method's setting"))
         checked_settings(name, settings.items(), job.task)
-        chosen[spec] = replace(base, method=name, set=settings)
+        chosen[spec] = replace(base, method=name, set=settings, llm_rows=base.llm_rows if name == "auto" else None)
     if unused := [key for key, _ in shared if key not in used]:
         raise InputError(f"None of these methods has the setting {listing(unused)}.")
     return chosen
@@ -163,21 +166,28 @@ def _make_folder(folder: Path) -> None:
     check_writable(folder / "results.json")
 
 
-def _run_or_recall(trial: Trial, folder: Path | None) -> dict[str, Any]:
+def _run_or_recall(trial: Trial, folder: Path | None, spent: Counter[str]) -> dict[str, Any]:
+    """A cap on tokens or money holds for all runs together."""
     from likewise.evaluation.trials import score_run
     from likewise.job.run import run
 
     with progress_display.shown(False):
         job = trial.hidden()
+    caps = {name: getattr(trial.options, name) for name in ("max_tokens", "max_cost")}
     settings = replace(trial.options, examples=None, source=None, llm=trial.about["llm"], concurrency=1)
+    settings = replace(settings, max_tokens=None, max_cost=None)
     request = trial.about, settings, job.task, job.items, job.given, trial.whole.given
     path = folder and folder / "runs" / f"{hashlib.sha256(ascii(request).encode()).hexdigest()[:20]}.json"
     if path and path.exists():
         return json.loads(path.read_bytes())
-    done = run(job, trial.options)
+    left: dict[str, Any] = {name: max(0, cap - spent[name]) for name, cap in caps.items() if cap is not None}
+    done = run(job, replace(trial.options, **left))
     scored = trial.about | score_run(job, trial.whole.given, done.rows, done.outcome, done.stats)
-    if done.stats.get("llm", {}).get("halted"):
-        raise WorkError(f"{done.stats['llm']['halted']}. Finished runs are kept; run the same command to go on.")
+    llm = done.stats.get("llm", {})
+    spent.update(max_tokens=llm.get("prompt_tokens", 0) + llm.get("completion_tokens", 0), max_cost=llm.get("cost", 0))
+    if llm.get("capped") or llm.get("halted") or (llm.get("gave_up") and llm["failures"]):
+        cause = "The cap was reached" if llm["capped"] else f"Requests failed: {'; '.join(llm['failures'][:3])}"
+        raise WorkError(f"{cause}. Finished runs and answers are kept; run the same command to go on.")
     if path:
         write_json_file(scored, path)
     return scored

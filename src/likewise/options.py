@@ -51,7 +51,7 @@ class Options:
         if self.llm_rows not in (None, "all") and not str(self.llm_rows).isdecimal():
             raise InputError(f"--llm-rows must be a whole number or 'all', not {self.llm_rows!r}.")
         if not str(self.seed).isdecimal():
-            raise InputError(f"--seed must be a whole number, not {self.seed!r}.")
+            raise InputError(f"--seed must be a whole number from 0 up, not {self.seed!r}.")
         if self.pair and (self.text or self.entities):
             raise InputError("--pair cannot go with --text or --entities. Choose one kind of task.")
         if self.pair and (isinstance(self.pair, str) or len(self.pair) != 2):

@@ -12,7 +12,6 @@ import numpy as np
 from safetensors import numpy as tensors
 
 from likewise import progress
-from likewise.api import Result
 from likewise.errors import InputError
 from likewise.job.labels import LabelSet
 from likewise.job.layout import Layout, expected_names
@@ -21,6 +20,7 @@ from likewise.job.prepare import Job, chosen_rows
 from likewise.methods.auto.auto import CHUNK_ROWS
 from likewise.methods.auto.novelty import Novelty
 from likewise.methods.auto.other import fit_novelty
+from likewise.methods.guess import label_names
 from likewise.methods.student import Student
 from likewise.methods.tagger import Tagger
 from likewise.models.cache import Cache
@@ -32,7 +32,8 @@ from likewise.models.toolbox import Toolbox
 from likewise.models.training import Network
 from likewise.models.words import WordEncoder
 from likewise.options import Options
-from likewise.tables.files import replacing, write_json_file
+from likewise.result import Result
+from likewise.tables.files import check_writable, replacing, write_json_file
 from likewise.tables.frames import to_table
 from likewise.tables.table import as_text
 from likewise.task import ENCODER, GIVEN, Item, Labelled, Prediction, Task
@@ -141,7 +142,10 @@ def learn(job: Job, rows: Sequence[Prediction], tools: Toolbox) -> SavedModel:
     checks = guessed[CHECK_EVERY - 1 :: max(CHECK_EVERY, len(guessed) // MOST_CHECKS)]
     expected = [known.pop(item).answer for item in checks]
     if not known:
-        raise InputError("No row has a label, so there is no model to save.")
+        raise InputError("No row has both a text and a label, so there is no model to save.")
+    if job.layout.kind == "classes":
+        names = label_names(job.task)
+        known = {name: Prediction(label, 0.9) for name, label in zip(names.items, names.answers, strict=True)} | known
     reader: Student | Tagger
     if job.layout.kind == "entities":
         sure = [item for item in guessed if item in known]
@@ -234,3 +238,11 @@ def _probe(reader: Student | Tagger) -> np.ndarray:
             .layers
         )
     return unit(vector.astype(np.float32).ravel())
+
+
+def check_model_folder(folder: Path) -> None:
+    """It must be new, empty, or hold a model that may be replaced."""
+    if not folder.is_dir():
+        check_writable(folder)
+    if folder.exists() and not (folder.is_dir() and {p.name for p in folder.iterdir()} <= {DESCRIPTION, WEIGHTS}):
+        raise InputError(f"{folder} exists and is not a saved model. Give --save a new folder.")

@@ -8,6 +8,7 @@ import click
 
 from likewise.cli import flags
 from likewise.cli.printing import percent, print_table
+from likewise.errors import listing
 
 CLASSES_SHOWN = 10
 
@@ -37,6 +38,8 @@ def _print_figures(figures: dict[str, Any]) -> None:
     low, high = map(percent, figures["interval"])
     click.echo(f"{name} {percent(score)}% (95% interval {low} to {high}), coverage {percent(figures['coverage'])}%")
     click.echo(f"{figures['scored']:,} of {figures['rows']:,} rows scored. Macro-F1 {percent(figures['macro_f1'])}%.")
+    if unknown := figures["never_predicted"]:
+        click.echo(f"No row was labelled {listing(unknown)}. If that is a typo in the right answers, correct it.")
     if "pooled_jaccard" in figures:
         click.echo(f"Pooled Jaccard {percent(figures['pooled_jaccard'])}%.")
     if threshold := figures.get("threshold"):

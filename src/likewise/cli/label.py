@@ -29,6 +29,7 @@ def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, *
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise import api
     from likewise.options import Options
+    from likewise.sheets import check_is_no_sheet
     from likewise.tables.files import check_holds, check_writable, extension_of, write_json_file
 
     if output is None and not dry_run:
@@ -42,13 +43,12 @@ def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, *
     job = api.read_job(table, options)
     if output:
         check_holds(job.table, output)
+        check_is_no_sheet(output)
     if dry_run or output is None:
         counted = api.estimate_job(job, options)
         say_estimate(counted)
     else:
-        result = api.label_job(table, job, options)
-        result.save(output)
-        counted = result.stats
+        counted = api.label_job(table, job, options, output).stats
         say_summary(counted, output)
     if stats:
         write_json_file(counted, stats)

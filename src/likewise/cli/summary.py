@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from likewise.models.llm import CAPPED
 from likewise.progress import duration, say
 
 LABELS_SHOWN = 8
@@ -40,7 +39,7 @@ def say_summary(stats: dict[str, Any], output: Path) -> None:
 
 
 def _next_step(stats: dict[str, Any]) -> str:
-    if any(CAPPED in note for note in stats["notes"]):
+    if stats.get("llm", {}).get("capped"):
         return "raise the cap and run again; answers already paid for come from the cache."
     if not stats["unsure"]:
         return "measure the accuracy on a random sample, with `likewise audit`."

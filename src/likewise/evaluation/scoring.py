@@ -15,7 +15,7 @@ from likewise.tables.table import Table, as_text
 from likewise.task import GIVEN
 
 MOST_CONFUSED = 10
-NOT_OURS = "Give a table that `likewise label` wrote, or name it with --against."
+NOT_OURS = "It must be a table that `likewise label` wrote; to score a sheet, use: evaluate SHEET --against LABELLED."
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,14 @@ def evaluate(
     options = Options(text=text, pair=pair, label=gold)
     table = to_table(data, "the table", [*expected_names(options), "predicted"], sheet)
     labelled = table if against is None else to_table(against, "--against", [*expected_names(options), "predicted"])
-    return figures_of(scored_rows(table, labelled, options), precision) | {"doubted": doubted_rows(labelled)}
+    scored = scored_rows(table, labelled, options)
+    figures = figures_of(scored, precision) | {"doubted": doubted_rows(labelled)}
+    cells = labelled.need("predicted", NOT_OURS).values()
+    if against is not None:  # an audit samples only rows that have a prediction
+        guessed = [bool(as_text(cell)) for cell, given in zip(cells, given_rows(labelled), strict=True) if not given]
+        figures["coverage"] = sum(guessed) / len(guessed)
+    unknown = set() if scored.entities else set(scored.gold) - set(map(label_key, cells))
+    return figures | {"never_predicted": sorted(scored.names[key] for key in unknown)}
 
 
 def doubted_rows(labelled: Table) -> list[dict[str, Any]]:
@@ -137,8 +144,14 @@ def _audited(sheet: Table, labelled: Marked, layout: Layout, given: list[bool]) 
                 f"There is no row in {labelled.table.title} for {sheet.row_name(row)}. "
                 "Name the table that the sheet came from with --against."
             )
-        known.append(
-            (min(matches[row], key=lambda match: (given[match], labelled.marks[match] is None)), checked.marks[row])
+        match = min(matches[row], key=lambda match: (given[match], labelled.marks[match] is None))
+        known.append((match, checked.mark_for(row, labelled.items[match])))
+    if not known:
+        raise InputError(f"There is nothing to score: {layout.label!r} is empty in {sheet.title}. Fill it in first.")
+    if all(given[row] for row, _ in known):
+        raise InputError(
+            f"There is nothing to score: the rows of {sheet.title} were given to {labelled.table.title} as examples. "
+            "Draw a new sample with `likewise audit`."
         )
     return known
 

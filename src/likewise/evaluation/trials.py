@@ -14,8 +14,8 @@ from likewise.task import Outcome, Prediction
 def score_run(
     job: Job, gold: Sequence[Any], rows: Sequence[Prediction], outcome: Outcome, stats: dict[str, Any]
 ) -> dict[str, Any]:
-    """A row whose text is also an example's is not tested. A missing answer is wrong."""
-    shown = set(job.task.examples.items)
+    """A row whose text is also an example's or the source's is not tested. A missing answer is wrong."""
+    shown = {*job.task.examples.items, *job.task.source.items}
     tested = [row for row, item in enumerate(job.items) if item and gold[row] is not None and item not in shown]
     if not tested:
         raise InputError(f"Every labelled row of {job.table.title} is also an example, so none is left to test on.")

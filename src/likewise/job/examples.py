@@ -9,6 +9,7 @@ from likewise import progress
 from likewise.errors import InputError
 from likewise.job.labels import label_key
 from likewise.job.layout import ROW_KEY, Layout, expected_names, row_keys
+from likewise.job.spans import moved_spans
 from likewise.options import Options, assignments
 from likewise.tables.frames import library_of, to_table
 from likewise.tables.table import Table, as_text
@@ -25,6 +26,13 @@ class Marked:
 
     def labelled(self) -> list[int]:
         return [row for row, mark in enumerate(self.marks) if mark is not None]
+
+    def mark_for(self, row: int, item: Item | None) -> Any:
+        """A row's label as it applies to the table's own copy of its text."""
+        mark, own = self.marks[row], self.items[row]
+        if isinstance(mark, list) and item != own:
+            return moved_spans(mark, own or "", item or "", self.table.row_name(row))
+        return mark
 
 
 def read_marked(given: Any, flag: str, layout: Layout, options: Options) -> list[Marked]:
@@ -95,7 +103,7 @@ def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tu
         for row in file.labelled():
             counts["matched" if matches[row] else "unmatched"] += 1
             if matches[row]:
-                offers.setdefault(matches[row][0], []).append(file.marks[row])
+                offers.setdefault(matches[row][0], []).append(file.mark_for(row, own.items[matches[row][0]]))
                 shared[matches[row][0]] = matches[row]
             elif file.items[row]:
                 strangers.setdefault(file.items[row], []).append(file.marks[row])

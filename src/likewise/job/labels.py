@@ -18,6 +18,7 @@ from likewise.tables.table import as_text, folded
 
 MAX_CLASSES = 1000
 NAME_HEADERS = ("label", "labels", "name", "class", "category")
+SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"}  # a failed look-up is no label
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 ESCAPED = re.compile(r"^'(?=[=+\-@])")  # as we write a would-be formula into a CSV
 
@@ -29,7 +30,7 @@ def label_key(value: object) -> str:
 
 @lru_cache(maxsize=8192)
 def _key(text: str) -> str:
-    key = ESCAPED.sub("", folded(text))
+    key = "" if text in SHEET_ERRORS else ESCAPED.sub("", folded(text))
     return match[1] if (match := WHOLE_NUMBER.fullmatch(key)) else key
 
 

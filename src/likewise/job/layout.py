@@ -4,12 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+from likewise import progress
 from likewise.errors import InputError
 from likewise.job.labels import label_key
 from likewise.job.spans import read_spans
 from likewise.options import Options, assignments
 from likewise.tables import limits
-from likewise.tables.table import Column, Table, as_text
+from likewise.tables.table import Column, Table, as_text, folded
 from likewise.task import Item, Kind
 
 DEFAULT_PAIR = ("premise", "hypothesis")
@@ -24,12 +25,14 @@ class Layout:
 
     @classmethod
     def of(cls, table: Table, options: Options) -> "Layout":
-        label = options.label or ("entities" if options.entities else "label")
+        label = _label_name(options)
         texts = named_texts(options)
         if not texts and not options.entities and all(table.find(name) for name in DEFAULT_PAIR):
             return cls("pairs", DEFAULT_PAIR, label)
         if not texts and len(table.columns) == 1:
             texts = tuple(table.names)
+            if folded(texts[0]) != "text":
+                progress.say(f"The first row of {table.title}, {texts[0][:60]!r}, is taken for its header.")
         if options.entities and len(texts) > 1:
             raise InputError("--entities counts places in one text. Give --text once.")
         return cls(
@@ -62,6 +65,10 @@ class Layout:
         return [cell if label_key(cell) else None for cell in cells]
 
 
+def _label_name(options: Options) -> str:
+    return ("entities" if options.entities else "label") if options.label is None else str(options.label)
+
+
 def named_texts(options: Options) -> tuple[str, ...]:
     given = options.pair or options.text
     return () if given is None else tuple(map(str, given if isinstance(given, list | tuple) else [given]))
@@ -70,7 +77,7 @@ def named_texts(options: Options) -> tuple[str, ...]:
 def expected_names(options: Options) -> list[str]:
     """Names by which a header can be told from a title."""
     renamed = [old for old, _ in assignments(options.rename, "--rename")]
-    label = options.label or ("entities" if options.entities else "label")
+    label = _label_name(options)
     return [*(named_texts(options) or ("text", *DEFAULT_PAIR)), label, *renamed]
 
 

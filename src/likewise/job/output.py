@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from likewise.job.labels import LabelSet
 from likewise.job.prepare import Job
 from likewise.job.spans import spans_cell
 from likewise.tables.table import Column
@@ -45,16 +46,17 @@ def _finished(prediction: Prediction, min_confidence: float) -> Prediction:
     )
 
 
+def answer_cell(answer: Any, item: Item, labels: LabelSet, entities: bool) -> Any:
+    if answer is None:
+        return None
+    return spans_cell(answer, item, labels.names) if entities else labels.values[answer]
+
+
 def output_columns(job: Job, rows: list[Prediction]) -> list[Column]:
-    values, names = job.labels.values, job.labels.names
-
-    def cell(answer: Any, item: Item) -> Any:
-        if answer is None:
-            return None
-        return spans_cell(answer, item, names) if job.layout.kind == "entities" else values[answer]
-
+    values, entities = job.labels.values, job.layout.kind == "entities"
+    cells = [answer_cell(row.answer, item, job.labels, entities) for row, item in zip(rows, job.items, strict=True)]
     return [
-        Column("predicted", [cell(row.answer, item) for row, item in zip(rows, job.items, strict=True)]),
+        Column("predicted", cells),
         Column("confidence", [row.confidence for row in rows], kind=float),
         Column("runner_up", [None if row.runner_up is None else values[row.runner_up] for row in rows]),
         Column("decided_by", [row.decided_by for row in rows]),

@@ -54,6 +54,8 @@ def prepare(table: Table, options: Options, *, need_labels: bool = True) -> Job:
             raise InputError("--other takes a name, and applies to single texts, not to pairs or entities.")
         labels = labels.ending_with(options.other)
         other = len(labels.values) - 1
+        if other < 2 and need_labels:
+            raise InputError("--other needs two more labels beside it. For a yes or no, label some rows of each kind.")
 
     def answer(mark: Any) -> Any:
         if layout.kind != "entities":
@@ -106,7 +108,7 @@ def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[M
         if labels.index(value) is None:
             raise InputError(
                 f"The label {value!r} in {file.table.row_name(row)} is not among --labels ({listing(labels.values)})."
-                f"{suggestion(as_text(value), labels.names)} Correct it, or add it to --labels."
+                f"{suggestion(as_text(value), labels.names)} Correct it, or name it in --labels or --other."
             )
     return labels
 
@@ -120,7 +122,7 @@ def _check_enough(labels: LabelSet, layout: Layout, table: Table) -> None:
     if len(labels.values) == 1 and layout.kind != "entities":
         raise InputError(
             f"The only label is {labels.values[0]!r}, so there is nothing to choose between. "
-            "Label rows of another kind too, or name all the labels with --labels a,b,c."
+            "Label rows of another kind too, add your --examples, or name all the labels with --labels a,b,c."
         )
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from likewise import progress
+from likewise.errors import InputError
 from likewise.job.language import is_english
 from likewise.job.output import count_rows, row_predictions
 from likewise.job.prepare import Job
 from likewise.methods.registry import checked_settings, run_method
+from likewise.models.llm import CAPPED
 from likewise.models.toolbox import Toolbox
 from likewise.options import Options, assignments
 from likewise.task import Outcome, Prediction
@@ -35,12 +37,14 @@ def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbo
 def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
     start, items = time.perf_counter(), job.open_items()
     settings = checked_settings(options.method, assignments(options.set, "--set"), job.task)
+    if options.llm_rows is not None and options.method != "auto":
+        raise InputError(f"{options.method} has no use for --llm-rows. To limit its cost, use --where or --max-tokens.")
     tools = open_toolbox(job, options, dry_run=dry_run)
     outcome = run_method(options.method, settings, job.task, items, tools)
     rows = row_predictions(
         job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence, outcome.doubted
     )
-    stats = {
+    stats: dict[str, Any] = {
         "method": options.method,
         "rows": len(rows),
         "rows_to_label": len(items),
@@ -53,4 +57,9 @@ def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
         else count_rows(job, rows)
     )
     stats |= {} if dry_run else {"figures": outcome.figures}
-    return Run(rows, outcome, stats | tools.usage() | {"seconds": round(time.perf_counter() - start, 2)}, tools)
+    stats |= tools.usage() | {"seconds": round(time.perf_counter() - start, 2)}
+    if llm := stats.get("llm"):  # a failure on a trial row, or one that a second try mended, left no row unanswered
+        notes = "".join({row.note for row in rows})
+        llm["failures"] = [cause for cause in llm["failures"] if cause in notes or cause == llm["halted"]]
+        llm["capped"] = CAPPED in notes
+    return Run(rows, outcome, stats, tools)

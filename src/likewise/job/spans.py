@@ -1,6 +1,7 @@
 """Entities in cells: a list of {"start", "end", "type"}, or "person: Ann Lee; organization: Delta"."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,6 +44,8 @@ def _listed_span(entry: Any, text: str, where: str) -> NamedSpan:
             f"The span from {start!r} to {end!r} in {where} is not inside its text of {len(text):,} characters. "
             "Count code points from 0, with the end left out."
         )
+    if text.startswith("'") and text[start:end] != entry.get("text") == text[start + 1 : end + 1]:
+        start, end = start + 1, end + 1  # our own CSV put that apostrophe before a would-be formula
     if entry.get("text") not in (None, text[start:end]):
         raise InputError(
             f"The span from {start} to {end} in {where} covers {text[start:end]!r}, not {entry['text']!r}. "
@@ -59,6 +62,19 @@ def _checked(spans: list[NamedSpan], where: str) -> list[NamedSpan]:
                 f"The spans that start at {before[0]} and {after[0]} in {where} overlap. Keep one of them."
             )
     return spans
+
+
+def moved_spans(spans: list[NamedSpan], old: str, new: str, where: str) -> list[NamedSpan]:
+    """The same mentions in a text that a spreadsheet has touched: each at the same occurrence."""
+    moved = []
+    for start, end, kind in spans:
+        pattern = r"\s+".join(map(re.escape, old[start:end].split()))
+        turn = len(re.findall(pattern, old[:start]))
+        found = list(re.finditer(pattern, new))[turn : turn + 1]
+        if not found:
+            raise InputError(f"The mention {old[start:end]!r} in {where} is not in the table's own text. Correct it.")
+        moved.append((*found[0].span(), kind))
+    return moved
 
 
 def spans_cell(spans: Sequence[Span], text: str, types: Sequence[str]) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ from likewise.task import CUT, Item, Prediction, Span, Task, joined_notes
 
 CHARACTERS_PER_WORD = 12  # bounds a text that has no spaces
 ENTITY_TOKENS = 50
+UNSCORED = 0.7  # the confidence in an answer that came without probabilities
 NO_ENTITIES = re.compile(r"\W*(none|no entities|n/a)\W*|\[\]", re.I)
 
 
@@ -52,7 +53,7 @@ class Reading:
         if self.answer is None:
             return Prediction(note=joined_notes(self.error, note))
         if not self.shares:
-            return Prediction(self.answer, self.confidence, None, decided_by, note)
+            return Prediction(self.answer, self.confidence, None, decided_by, joined_notes(self.error, note))
         others = [label for label in np.argsort(np.negative(self.shares), kind="stable") if label != self.answer]
         second = int(others[0]) if len(others) == 1 or self.shares[others[0]] > self.shares[others[1]] else None
         return Prediction(self.answer, self.shares[self.answer], second, decided_by, note)
@@ -192,7 +193,8 @@ class EntityForm(Form):
             return Reading(error=reply.error or NO_VALID_ANSWER)
         logprob = sum(reply.logprobs) / (max(1, len(reply.logprobs)) if self.geometric_mean else 1)
         doubts = reply.entropies or [-logprob for logprob in reply.logprobs] or [0.0]
-        return Reading(spans, math.exp(logprob), float(np.mean(doubts)))
+        confidence = math.exp(logprob) if reply.logprobs else UNSCORED
+        return Reading(spans, confidence, float(np.mean(doubts)), error="answer cut off" * reply.cut_off)
 
 
 def form_of(task: Task, *, geometric_mean: bool = False) -> Form:

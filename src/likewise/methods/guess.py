@@ -29,7 +29,8 @@ class Scene:
     cut: np.ndarray
     taught: np.ndarray  # the rows that have a label
     targets: np.ndarray
-    is_name: np.ndarray  # for each of those
+    is_example: np.ndarray  # for each of those
+    is_name: np.ndarray
 
     @classmethod
     def of(cls, task: Task, sample: Sequence[Item], tools: Toolbox) -> "Scene":
@@ -37,6 +38,7 @@ class Scene:
         own, votes = len(places), dict[int, np.ndarray]()
         # Copies of an example would vouch for each other when one is held out, so they teach as one.
         copies: dict[str, int] = {}
+        ends = []
         for group in (task.examples, _useful_source(task, tools.seed), label_names(task)):
             known = set(votes)
             for item, label in zip(group.items, group.answers, strict=True):
@@ -44,18 +46,14 @@ class Scene:
                 row = copies[key] if key in copies else copies.setdefault(key, places.setdefault(item, len(places)))
                 if row not in known:
                     votes.setdefault(row, np.zeros(len(task.labels), np.float32))[label] += 1
+            ends.append(len(votes))
         items, taught = list(places), np.array(list(votes), int)
         targets = np.array([counts / counts.sum() for counts in votes.values()]).reshape(len(votes), len(task.labels))
         encoder = tools.pair_encoder if task.kind == "pairs" else tools.encoder
         encoded = encoder.encode(items)
         space, points = Space.fit([flat(item) for item in items], encoded.layers)
-        is_name = np.arange(len(taught)) >= len(known)  # the names came last
-        return cls(encoder, items, own, space, points, encoded.cut, taught, targets, is_name)
-
-    @property
-    def is_example(self) -> np.ndarray:
-        """For each taught row."""
-        return (self.taught < self.own) & ~self.is_name
+        turn = np.arange(len(taught))
+        return cls(encoder, items, own, space, points, encoded.cut, taught, targets, turn < ends[0], turn >= ends[1])
 
     def fit(self, seed: int, rows: np.ndarray | None = None, targets: np.ndarray | None = None) -> Fitted:
         """Fit to the taught rows and any more. Examples check the fit or, with none, the source does."""

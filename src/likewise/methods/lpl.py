@@ -165,4 +165,5 @@ def _vote(readings: list[Reading], note: str, ties: str, seed: str) -> Predictio
     valid = [reading for reading in readings if reading.answer is not None]
     shares = np.mean([reading.shares for reading in valid], axis=0).tolist()
     confidence = np.mean([reading.confidence * (reading.answer == winner) for reading in valid])
-    return Reading(winner, float(confidence), shares=shares).prediction(note=note)
+    error = next(reading.error for reading in valid if reading.answer == winner)
+    return Reading(winner, float(confidence), shares=shares, error=error).prediction(note=note)

@@ -99,7 +99,8 @@ class Guide:
         old = np.pad(scene.targets[kept], ((0, 0), (0, classes - scene.targets.shape[1])))
         targets = np.vstack([old, np.eye(classes)[np.array(list(answers.values()), int)]])
         is_name = np.r_[scene.is_name[kept], np.zeros(len(rows), bool)]
-        taught = replace(scene, taught=np.r_[scene.taught[kept], rows], targets=targets, is_name=is_name)
+        is_example, rows = np.r_[scene.is_example[kept], np.ones(len(rows), bool)], np.r_[scene.taught[kept], rows]
+        taught = replace(scene, taught=rows, targets=targets, is_example=is_example, is_name=is_name)
         return probabilities_of(taught.fit(self.tools.seed).logits)
 
     def _choose(self, count: int, free: np.ndarray, known: np.ndarray, doubt: np.ndarray) -> np.ndarray:

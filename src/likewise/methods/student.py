@@ -39,6 +39,8 @@ class Student:
                 targets[place] /= 2
                 targets[place, row.runner_up] += min((1 - sure[order[place]]) / 2, 0.9 * sure[order[place]])
             targets[place, row.answer] = sure[order[place]]
+        doubt = 1 / (1 + (len(order) / classes) ** 2)  # a handful of rows can make nobody sure
+        targets += doubt * (1 / classes - targets)
         features = encoder.encode([items[i] for i in order]).layers.reshape(len(order), -1)
         shown = np.repeat(np.arange(len(order)), np.where(sure[order] < 1, 1, GIVEN_COPIES))
         return cls(

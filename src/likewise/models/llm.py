@@ -1,10 +1,10 @@
 """What can be asked of an LLM, local or served. Every call takes a list, so that work can be shared."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-UNCHOSEN = -4.0  # the log-probability that stands for "not this one" where a model only names its choice
 CAPPED = "the cap on tokens or money was reached"
 TOO_LONG = "the prompt does not fit the model's window"
 NO_VALID_ANSWER = "no valid answer"
@@ -33,7 +33,9 @@ class Answer:
 
     @classmethod
     def naming(cls, option: int, options: int) -> "Answer":
-        return cls([0.0 if i == option else UNCHOSEN for i in range(options)])
+        """For a model that only names its choice, which is then taken to be at least 90% likely."""
+        unchosen = -max(4.0, math.log(9 * max(1, options - 1)))
+        return cls([0.0 if i == option else unchosen for i in range(options)])
 
     @property
     def best(self) -> int | None:
@@ -71,6 +73,7 @@ class Usage:
     cached: int = 0
     seconds: float = 0.0
     failures: set[str] = field(default_factory=set)  # why requests failed; running again retries them
+    gave_up: int = 0  # requests that used up their attempts
     halted: str = ""  # once set, the reason why nothing more is sent
 
 

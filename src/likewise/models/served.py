@@ -123,7 +123,7 @@ class ServedLLM:
         if single and answers[0].error == NO_VALID_ANSWER and not batch.together:
             answers = _answers(self._send(replace(request, seed=1)), batch)
         # A batch that went wrong is kept too: next time, only its failed rows are asked, alone.
-        if not answers[0].error if single else reply.status:
+        if not answers[0].error if single else reply.status and not (reply.error and self.usage.halted):
             self.cache.put(ANSWER, {key: json.dumps(answers, default=asdict).encode()})
         return answers
 

@@ -94,7 +94,7 @@ class Server:
             named = [name for name, words in OPTIONAL.items() if any(word in reply.error.lower() for word in words)]
             self.accepts.remove(next(name for name in [*named, *OPTIONAL] if name in self.accepts))
             reply = self.send(trial, attempts=1)
-        self._failures = 0
+        self._failures = self.usage.gave_up = 0
         self.gives_logprobs = bool(reply.tokens)
         if reply.error and reply.error != CAPPED and reply.status != 200:
             advice = "Check that the server is running, and that --base-url is right: it usually ends in /v1."
@@ -130,6 +130,7 @@ class Server:
             elif attempt + 1 < attempts:
                 self._stop.wait(wait)
         self._failures += 1
+        self.usage.gave_up += 1
         if self._failures >= FAILURES_IN_A_ROW and attempts == ATTEMPTS:
             self.halt(reply.error)
         return reply
@@ -203,7 +204,7 @@ def _read(answer: dict[str, Any], request: Request) -> tuple[Reply, tuple[int, i
     tokens = [(one["token"], float(one["logprob"])) for one in (choice.get("logprobs") or {}).get("content") or []]
     expected = estimate_tokens(request.prompt) + CHAT_OVERHEAD
     used = usage.get("prompt_tokens") or expected, usage.get("completion_tokens") or estimate_tokens(text)
-    if expected > 500 and used[0] < 0.45 * expected:
+    if used[0] < 0.7 * len(request.prompt.split()) - 50:  # no tokenizer needs fewer tokens than there are words
         return Reply(error=f"the server read only {used[0]:,} tokens of the prompt; lower --context"), used
     if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
         return Reply(error="the server refused this text"), used

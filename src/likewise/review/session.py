@@ -3,6 +3,7 @@
 import random
 import threading
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from likewise.errors import InputError
 from likewise.evaluation.metrics import interval
 from likewise.job.labels import MAX_CLASSES, LabelSet, label_key
 from likewise.job.layout import row_key
+from likewise.job.output import answer_cell
 from likewise.job.prepare import Job
 from likewise.job.run import open_toolbox
 from likewise.job.spans import read_spans
@@ -19,9 +21,11 @@ from likewise.methods.picking import MAX_ROWS, Advice, Guide
 from likewise.models.words import split_words
 from likewise.options import Options
 from likewise.review.journal import Journal
+from likewise.tables.table import Column
 from likewise.task import Labelled, Span
 
 QUEUE, REFIT_EVERY, LIKELY = 30, 5, 9
+MOST_AUDITED = 2000
 MODES = ("label", "audit")
 
 
@@ -38,12 +42,14 @@ class Session:
             for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True)
             if item and chosen and given is None
         ]
-        shuffled = list(dict.fromkeys(random.Random(options.seed).sample(rows, len(rows))))
+        rows = random.Random(options.seed).sample(rows, len(rows))
+        shuffled = list(dict.fromkeys(rows))
         if not shuffled:
             raise InputError(f"Every row of {job.table.title} has a label or is blank, so there is nothing to review.")
         keys = {step["key"] for step in self.journal.steps}
         self.items = shuffled[:MAX_ROWS] + [item for item in shuffled[MAX_ROWS:] if keys and row_key(item) in keys]
         self.places = {row_key(item): row for row, item in enumerate(self.items)}
+        self.audit_order = [self.places[row_key(item)] for item in rows[:MAX_ROWS]]
         for step in self._steps():
             self._answer(step, grow=True)
         self.guide = Guide(job.task, self.items, open_toolbox(job, options))
@@ -114,11 +120,18 @@ class Session:
         given = [
             answers.get(item) if known is None else known for item, known in zip(job.items, job.given, strict=True)
         ]
+        # The labels also go into the label column, so that the written table is all that a later run needs.
+        column = job.table.find(job.layout.label) or Column(job.layout.label, [None] * len(job.table))
+        cells = list(column.values())
+        for row, item in enumerate(job.items):
+            if item in answers and job.given[row] is None and job.chosen[row]:
+                cells[row] = answer_cell(answers[item], item, labels, self.entities)
+        filled = Column(column.name, cells)
+        columns = [filled if one is column else one for one in job.table.columns]
+        table = replace(job.table, columns=columns if job.table.find(column.name) else [*columns, filled])
+        job = replace(job, table=table, labels=labels, task=task, given=given)
         with self._model_lock:
-            result = label_job(
-                None, replace(job, labels=labels, task=task, given=given), replace(self.options, llm="none")
-            )
-            result.save(self.output)
+            result = label_job(None, job, replace(self.options, llm="none"), self.output)
         return f"Wrote {self.output}: {result.stats['rows']:,} rows, {result.stats['unsure']:,} of them unsure."
 
     def _steps(self) -> list[dict[str, Any]]:
@@ -173,7 +186,10 @@ class Session:
     def _audit(self, steps: list[dict[str, Any]]) -> dict[str, Any]:
         """The interval after each audited row, by the model as it now stands."""
         advice, right, history = self.advice, 0, list[list[float]]()
-        for row, answer in self._answers(("audit",)).items():
+        audited, done = self._answers(("audit",)), {self.places[step["key"]] for step in steps}
+        # A repeated text counts each time that the shuffle meets it, though it is asked about only once.
+        met = [row for row in takewhile(done.__contains__, self.audit_order[:MOST_AUDITED]) if row in audited]
+        for row, answer in ((row, audited[row]) for row in met):
             guess = (
                 (advice.spans or {}).get(row) if advice.probabilities is None else advice.probabilities[row].argmax()
             )

@@ -31,9 +31,9 @@ def to_arrow(table: Table) -> pa.Table:
 
 def to_array(column: Column) -> pa.Array | pa.ChunkedArray:
     """A column of mixed types, which Arrow cannot hold, becomes text."""
-    if not isinstance(column.cells, list):
+    if isinstance(column.cells, pa.Array | pa.ChunkedArray):
         return column.cells
-    cells = [None if cell is ABSENT else cell for cell in column.cells]
+    cells = [None if cell is ABSENT else cell for cell in column.values()]
     if all(cell is None for cell in cells):
         return pa.nulls(len(cells), pa.float64() if column.kind is float else pa.string())
     try:

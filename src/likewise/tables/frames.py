@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ class _PandasCells:
 
 def as_frame(data: Any) -> Any:
     """A series or array becomes a frame of its own library; anything else stays as it is."""
+    if library_of(data) == "polars" and hasattr(data, "collect"):
+        return data.collect()
     if not library_of(data) or hasattr(data, "columns"):
         return data
     if library_of(data) == "pyarrow":
@@ -56,7 +59,6 @@ def to_table(data: Any, title: str, expected: Collection[str] = (), sheet: str |
     if library_of(data):
         from likewise.tables.arrow import from_arrow
 
-        data = data.collect() if hasattr(data, "collect") else data
         return from_arrow(data.to_arrow() if library_of(data) == "polars" else data, title)
     if isinstance(data, Mapping):
         return _from_mapping(data, title)
@@ -100,8 +102,17 @@ def extend_like(data: Any, table: Table, added: Sequence[Column]) -> Any:
         return to_arrow(table.extended(added))
     import polars as pl
 
-    extended = data.lazy().rename(new_names).collect()
+    extended = data.rename(new_names)
     return extended.with_columns(pl.Series(column.name, to_array(column)) for column in added)
+
+
+def with_index(data: Any, table: Table) -> Table:
+    """For writing to a file: with the named levels of a pandas index as its first columns."""
+    names = (
+        [name for name in data.index.names if name and name not in table.names] if library_of(data) == "pandas" else []
+    )
+    index = [Column(str(name), _PandasCells(data.index.get_level_values(name).to_series())) for name in names]
+    return replace(table, columns=[*index, *table.columns])
 
 
 def _to_pandas(column: Column) -> Any:
@@ -119,7 +130,7 @@ def take_like(data: Any, rows: list[int], names: Sequence[str] | None = None) ->
         case "pandas":
             return data.iloc[rows, [i for i, name in enumerate(data.columns) if names is None or str(name) in names]]
         case "polars":
-            return data.lazy().select(data.columns if names is None else names).collect()[rows]
+            return data.select(data.columns if names is None else names)[rows]
         case "pyarrow":
             return (data.take(rows) if rows else data.slice(0, 0)).select(data.column_names if names is None else names)
     return [data[row] for row in rows]

@@ -68,7 +68,11 @@ class EntityModel:
         unsure = sorted(candidates, key=lambda item: found[item].confidence or 0)[:llm_rows]
         for item, reading in zip(unsure, self.ask(self.llm, unsure) if self.llm and unsure else [], strict=False):
             failed = replace(found[item], note=f"LLM: {reading.error}")
-            found[item] = failed if reading.answer is None else reading.prediction(note=self.form.note(item))
+            found[item] = (
+                failed
+                if reading.answer is None or (reading.error and self.reader)
+                else reading.prediction(note=self.form.note(item))
+            )
         return [self.seen.get(item) or found[item] for item in items]
 
 
@@ -102,6 +106,7 @@ def fit_entities(task: Task, sample: Sequence[str], tools: Toolbox, llm_rows: in
         )
         model.llm = tools.llm if llm_errors < 0.8 * tagger_errors or tools.dry_run else None
         model.figures = {"trial_errors": {"tagger": tagger_errors, "llm": llm_errors}}
+        model.reader = Tagger.fit(tools.word_encoder, [task.examples, task.source], types, tools.seed)
         if not model.llm:
             progress.say(f"On a trial, {tools.llm.name} did not beat the tagger, so it gets no say.")
     model.seen |= zip(sample, model.predict(sample, llm_rows), strict=True)

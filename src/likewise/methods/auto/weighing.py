@@ -9,6 +9,7 @@ from scipy.special import softmax
 from likewise.methods.auto.asking import Asker, Evidence
 from likewise.methods.auto.first import FirstGuess, probabilities_of
 from likewise.methods.stacking import fit_weights, log_likelihood
+from likewise.models.llm import CAPPED
 from likewise.task import Item
 
 TRIAL_ROWS = 60  # of the least sure examples; as many again if that settles nothing
@@ -65,7 +66,7 @@ def weigh(asker: Asker, first: FirstGuess, sample: int, *, dry_run: bool) -> Wei
         gain -= log_likelihood(closed + sources[..., :1] @ alone, labels[usable])
         if dry_run or gain >= CLEAR_GAIN or end >= len(order) or not evidence.answered.any():
             break
-    if dry_run or not evidence.answered.any():  # untried: let the rows themselves be asked, and note what goes wrong
+    if dry_run or CAPPED in evidence.errors or not evidence.answered.any():  # the rows themselves will get notes
         return Weighed(asker, PRIOR, centre)
     return Weighed(asker, weights, centre) if gain >= GAIN_FOR_A_SAY else None
 
@@ -80,7 +81,11 @@ def _weigh_by_sure_rows(asker: Asker, first: FirstGuess, sample: int, dry_run: b
     centre, answered = _liking(asker, evidence), evidence.answered
     said = (evidence.scores[..., 0] - centre + _closed(evidence)).argmax(1)
     agreed, chances = (said == probabilities[some].argmax(1))[answered], 1 / evidence.offered[answered].sum(1)
-    if not dry_run and agreed.sum() < min(chances.sum() + 2 * np.sqrt(chances @ (1 - chances)), 0.8 * len(agreed)):
+    if (
+        not dry_run
+        and CAPPED not in evidence.errors
+        and agreed.sum() < min(chances.sum() + 2 * np.sqrt(chances @ (1 - chances)), 0.8 * len(agreed))
+    ):
         return None
     return Weighed(asker, PRIOR if len(asker.task.examples) else WITHOUT_EXAMPLES, centre)
 
