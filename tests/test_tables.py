@@ -53,6 +53,11 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
     assert list(to_records(read(tmp_path, "t.csv", content))) == RECORDS
 
 
+def test_a_nul_in_a_cell_and_commas_in_a_tsv(tmp_path):
+    assert read(tmp_path, "t.csv", "text,label\na\0,b\n").columns[0].values() == ["a\0"]
+    assert list(to_records(read(tmp_path, "t.tsv", CLEAN))) == RECORDS
+
+
 def test_one_column_keeps_blank_lines_and_other_separators(tmp_path):
     assert read(tmp_path, "t.csv", "text\na; b\n\nc; d | e\n").columns[0].values() == ["a; b", "", "c; d | e"]
 
@@ -178,7 +183,7 @@ def test_a_full_disk_leaves_the_previous_output_whole(tmp_path, monkeypatch, ext
 def test_spellings_of_a_label_are_one_label_in_the_commonest():
     labels = gather_labels([], ["refund ", "Refund", "Refund", 1, "1.0", 1, "true", True, True])
     assert labels.values == [1, "Refund", True]
-    assert labels.index("REFUND") == 1
+    assert labels.index("REFUND") == labels.index("refund.") == labels.index("ｒｅｆｕｎｄ") == 1
 
 
 def test_label_names_with_commas_and_colons(tmp_path):

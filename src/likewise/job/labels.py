@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ MAX_CLASSES = 1000
 NAME_HEADERS = ("label", "labels", "name", "class", "category")
 SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"}  # a failed look-up is no label
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
-ESCAPED = re.compile(r"^'(?=[=+\-@])")  # as we write a would-be formula into a CSV
+# The apostrophe that we put before a would-be formula in a CSV, and a full stop after a word.
+TRIMMINGS = re.compile(r"^'(?=[=+\-@])|(?<=[^\W\d]{2})\.$")
 
 
 def label_key(value: object) -> str:
@@ -30,7 +32,7 @@ def label_key(value: object) -> str:
 
 @lru_cache(maxsize=8192)
 def _key(text: str) -> str:
-    key = "" if text in SHEET_ERRORS else ESCAPED.sub("", folded(text))
+    key = "" if text in SHEET_ERRORS else TRIMMINGS.sub("", folded(unicodedata.normalize("NFKC", text)))
     return match[1] if (match := WHOLE_NUMBER.fullmatch(key)) else key
 
 

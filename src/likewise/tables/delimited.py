@@ -10,7 +10,7 @@ from clevercsv import Detector
 
 from likewise.errors import InputError
 from likewise.tables import limits
-from likewise.tables.grid import find_header, split_grid
+from likewise.tables.grid import ROWS_FOR_TITLES, find_header, split_grid
 from likewise.tables.table import Column, Table, as_text, folded
 from likewise.tables.text import read_text
 
@@ -24,11 +24,10 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
     text, title = read_text(path), str(path)
     if text[:4].lower() == "sep=" and text[4:5] in SEPARATORS:  # Excel's hint
         text, separator = text[5:], text[4]
-    elif path.suffix.lower() == ".tsv":
-        separator = "\t"
     else:
-        dialect = Detector().detect(text[:CHARACTERS_FOR_DIALECT], delimiters=SEPARATORS) if text.strip() else None
-        separator = dialect.delimiter if dialect and dialect.delimiter in SEPARATORS else ","
+        dialect = Detector().detect(_telling_part(text, expected), delimiters=SEPARATORS)
+        usual = "\t" if path.suffix.lower() == ".tsv" else ","
+        separator = dialect.delimiter if dialect and dialect.delimiter in SEPARATORS else usual
     rows, lines = _parse(text, separator, title)
     header = find_header(rows, title, expected)
     if len(rows[header]) == 1 and folded(rows[header][0]) in map(folded, expected):  # one column: a line is a cell
@@ -40,6 +39,15 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
     grid = split_grid(rows, title, expected, "")
     columns = [Column(name, cells, from_csv=True) for name, cells in zip(grid.names, grid.columns, strict=True)]
     return Table(columns, title, grid.header + 2, "," if path.suffix.lower() == ".tsv" else separator)
+
+
+def _telling_part(text: str, expected: Collection[str]) -> str:
+    """The header's line, if it can be told by an expected name: prose below it is full of false separators."""
+    opening, edge = text[:CHARACTERS_FOR_DIALECT].replace("\0", ""), f"[{re.escape(''.join(SEPARATORS))}]"
+    name = re.compile(f'(^|{edge})[" ]*({"|".join(map(re.escape, expected))})[" ]*($|{edge})', re.IGNORECASE)
+    return next(
+        (line for line in opening.splitlines()[:ROWS_FOR_TITLES] if expected and name.search(line)), opening or "\n"
+    )
 
 
 def _parse(text: str, separator: str, title: str) -> tuple[list[list[str]], list[int]]:
