@@ -20,7 +20,7 @@ from likewise.task import CUT, ENCODER, LLM, Item, Prediction, Task, joined_note
 SURE = 0.8  # an answer this likely teaches the head and is not asked about again
 DOUBTED_ODDS = 30  # against a given label, when it is held out
 OWN_LABEL = 0.9  # the weight of an example's label on a row with the same text
-WITHOUT_EXAMPLES = Calibration(0.6, -0.3)
+WITHOUT_EXAMPLES = Calibration(0.6, -0.45)
 
 
 @dataclass

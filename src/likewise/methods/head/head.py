@@ -13,7 +13,7 @@ from likewise.methods.head.views import VIEWS
 from likewise.methods.stacking import fit_weights
 
 MAX_LANDMARKS = 2500
-MAX_CHECKS = 1200
+ENOUGH_CHECKS, MAX_CHECKS = 30, 1200
 FOLDS = 6
 SPREADING, SPREADING_STEPS = 0.7, 2
 # The final mix of the views' logits, the centres' scores, and a lift for small classes: what is expected, give or take.
@@ -84,6 +84,9 @@ def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: n
             anchors = settle(scores, points.links[name], SPREADING, SPREADING_STEPS)
             scores, settled[name] = mix(scores, points.links[name], anchors, SPREADING), anchors[:, :classes].copy()
         logits += scores
+    scale = _unchecked_scale(logits[:, :classes], rows, len(checks))
+    weights, settled = ({name: scale * array for name, array in arrays.items()} for arrays in (weights, settled))
+    logits *= scale
     whole, *partial = np.hsplit(logits, len(folds) + 1)
 
     scatter = points.compact.T @ points.compact
@@ -94,8 +97,25 @@ def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: n
         at_folds[fold] = _sources(some[out], centres, lift, points.compact[out])
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     centres, lift = _learn_from_guesses(points, scatter, whole, rows, targets)
-    head = Head(landmarks, weights, settled, centres, lift, final)
-    return Fitted(head, _sources(whole, centres, lift, points.compact) @ final, rows[checks], at_folds @ final)
+    sources = _sources(whole, centres, lift, points.compact)
+    final *= _unchecked_scale(sources @ final, rows, len(checks))
+    return Fitted(
+        Head(landmarks, weights, settled, centres, lift, final), sources @ final, rows[checks], at_folds @ final
+    )
+
+
+def _unchecked_scale(logits: np.ndarray, taught: np.ndarray, checks: int) -> float:
+    """Without checks, nothing fixes the logits' scale, and it differs tenfold between tables.
+
+    This factor pulls their mean top probability toward the accuracy that names or single examples tend to reach.
+    """
+    some, chance = np.delete(logits, taught, axis=0)[:2000], 1 / logits.shape[1]
+    if checks >= ENOUGH_CHECKS or not len(some):
+        return 1.0
+    scales = np.geomspace(0.2, 20, 21)
+    tops = [softmax(scale * some, axis=1).max(1).mean() for scale in scales]
+    wanted = chance + 0.45 * (1 - chance) + 0.4 * (np.interp(1, scales, tops) - chance)
+    return float(np.interp(wanted, tops, scales) ** (1 - checks / ENOUGH_CHECKS))
 
 
 def _arrange(
