@@ -12,6 +12,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=1, help="of the examples")
     parser.add_argument("--test-rows", type=int, help="make the table of the examples and this many test rows alone")
     parser.add_argument("--names-only", action="store_true", help="give no examples")
+    parser.add_argument("--balanced", action="store_true", help="draw the examples as BIDS-ICL does")
     parser.add_argument("--method", default="auto")
     parser.add_argument("--encoder")
     parser.add_argument("--llm", default="none")
@@ -20,6 +21,7 @@ def main() -> None:
         runs = []
         for draw in range(given.draws):
             whole = Split.of(given.data / name, draw)
+            whole = whole.balanced(draw) if given.balanced else whole
             split = whole.short(given.test_rows) if given.test_rows else whole
             split = Split([], split.test, 0) if given.names_only else split
             options = {"method": given.method, "encoder": given.encoder, "llm": given.llm}

@@ -18,10 +18,7 @@ def picked(split: Split, count: int, rounds: int) -> Split:
             {"text": row["text"], "label": row["label"] if i in known else None} for i, row in enumerate(split.train)
         ]
         rows += likewise.pick(table, count * done // rounds - len(rows), labels=split.labels).rows
-    known = set(rows)
-    return Split(
-        [split.train[i] for i in rows] + [row for i, row in enumerate(split.train) if i not in known], split.test, count
-    )
+    return split.labelling(rows)
 
 
 def scored(split: Split) -> dict[str, float]:

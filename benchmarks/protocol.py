@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from likewise.evaluation import metrics
+from likewise.evaluation.seeds import kept_rows
 from likewise.tables.files import read_table
 from likewise.tables.records import to_records
 
@@ -49,6 +50,17 @@ class Split:
     def table(self) -> list[dict]:
         rows = self.train + self.test
         return [{"text": row["text"], "label": row["label"] if i < self.kept else None} for i, row in enumerate(rows)]
+
+    def balanced(self, seed: int) -> "Split":
+        """With BIDS-ICL's seeds: in proportion to class size, and at least one of each class."""
+        labels = {i: row["label"] for i, row in enumerate(self.train)}
+        return self.labelling(kept_rows(labels, self.kept, "balanced", seed))
+
+    def labelling(self, rows: list[int]) -> "Split":
+        """With these train rows as the examples."""
+        known = set(rows)
+        rest = [row for i, row in enumerate(self.train) if i not in known]
+        return Split([self.train[i] for i in rows] + rest, self.test, len(rows))
 
     def short(self, test_rows: int) -> "Split":
         """Only the examples and the first test rows."""

@@ -56,5 +56,5 @@ class Student:
             for row, (best, second), cut in zip(shares, ranked, encoded.cut, strict=True)
         ]
         if self.novelty:
-            return with_other(predictions, self.novelty.chance(encoded.vectors), shares.shape[1] - 1)
+            return with_other(predictions, self.novelty.chance(encoded.layers), shares.shape[1] - 1)
         return predictions

@@ -58,8 +58,8 @@ def auto(task: Task, items: Sequence[Item], tools: Toolbox, settings: NoSettings
 
     def label(chunk: Sequence[Item], llm_rows: int) -> None:
         predictions = model.predict(chunk, llm_rows)
-        if novelty and task.other is not None:
-            predictions = with_other(predictions, novelty.chance(tools.encoder.encode(chunk).vectors), task.other)
+        if chunk and novelty and task.other is not None:
+            predictions = with_other(predictions, novelty.chance(tools.encoder.encode(chunk).layers), task.other)
         found.update(zip(chunk, predictions, strict=True))
 
     unseen = set(rest)

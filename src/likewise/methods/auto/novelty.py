@@ -9,6 +9,7 @@ from sklearn.cluster import AgglomerativeClustering
 
 from likewise.methods.head.head import MAX_LANDMARKS, rank_within
 from likewise.methods.head.ridge import Ridge
+from likewise.models.encoder import unit
 
 DEVIATIONS = 1.7  # below the examples' own mean
 GROUP_DISTANCE, GROUPS, ROWS_TO_GROUP = 0.7, 5, 3000
@@ -16,27 +17,33 @@ GROUP_DISTANCE, GROUPS, ROWS_TO_GROUP = 0.7, 5, 3000
 
 @dataclass(frozen=True)
 class Novelty:
+    means: np.ndarray  # of each layer
     vectors: np.ndarray
     weights: np.ndarray
     bounds: np.ndarray  # the cut, and the examples' deviation
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, labels: np.ndarray, real: np.ndarray) -> "Novelty":
+    def fit(cls, layers: np.ndarray, labels: np.ndarray, real: np.ndarray) -> "Novelty":
         """`real` tells examples from the labels' names."""
         kept = np.argsort(rank_within(labels), kind="stable")[:MAX_LANDMARKS]
-        vectors, labels, checks = vectors[kept], labels[kept], np.flatnonzero(real[kept])
+        means = layers[kept].mean(0, dtype=np.float32)
+        vectors, labels, checks = _joined(layers[kept], means), labels[kept], np.flatnonzero(real[kept])
         cosines = vectors @ vectors.T
-        kernel = np.exp(2 * (cosines - 1))
+        kernel = np.exp(cosines - 1)
         ridge = Ridge.fit(kernel, np.eye(labels.max() + 1, dtype=np.float32)[labels], checks, 0.1)
         np.fill_diagonal(cosines, -1)
         fit = ridge.leaving_each_out(kernel[checks]).max(1) + cosines[checks].max(1)
-        return cls(vectors, ridge.weights, np.array([fit.mean() - DEVIATIONS * fit.std(), fit.std() + 1e-6]))
+        return cls(means, vectors, ridge.weights, np.array([fit.mean() - DEVIATIONS * fit.std(), fit.std() + 1e-6]))
 
-    def chance(self, vectors: np.ndarray) -> np.ndarray:
+    def chance(self, layers: np.ndarray) -> np.ndarray:
         """Above one half for a row that fits no label."""
-        cosines = vectors @ self.vectors.T
-        fit = (np.exp(2 * (cosines - 1)) @ self.weights).max(1) + cosines.max(1)
+        cosines = _joined(layers, self.means) @ self.vectors.T
+        fit = (np.exp(cosines - 1) @ self.weights).max(1) + cosines.max(1)
         return expit(2.5 * (self.bounds[0] - fit) / self.bounds[1])
+
+
+def _joined(layers: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return unit(unit(layers - means).reshape(len(layers), -1))
 
 
 def largest_groups(texts: list[str], vectors: np.ndarray) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ def fit_novelty(task: Task, encoder: Encoder) -> Novelty:
             strict=True,
         )
     )
-    return Novelty.fit(encoder.encode(rows.items).vectors, np.array(rows.answers), np.arange(len(rows)) < len(real))
+    return Novelty.fit(encoder.encode(rows.items).layers, np.array(rows.answers), np.arange(len(rows)) < len(real))
 
 
 def with_other(predictions: Sequence[Prediction], chances: np.ndarray, other: int) -> list[Prediction]:
