@@ -11,7 +11,7 @@ from likewise.methods.head.head import MAX_LANDMARKS, rank_within
 from likewise.methods.head.ridge import Ridge
 from likewise.models.encoder import unit
 
-DEVIATIONS = 1.88  # below the examples' own mean: about 3% of rows that do fit a label fall so low
+DEVIATIONS = 1.7  # below the examples' own mean
 GROUP_DISTANCE, GROUPS, ROWS_TO_GROUP = 0.7, 5, 3000
 
 
