@@ -58,3 +58,13 @@ def test_the_command_clears_it(run):
     Cache().put(ANSWER, {b"key": b"value"})
     assert "0.0 MB of" in run("cache", "clear").stdout
     assert Cache().get([b"key"]) == {}
+
+
+def test_another_prompt_is_another_request_and_a_deleted_cache_is_rebuilt():
+    def asked(instruction):
+        options = {"labels": ["a", "b"], "method": "zero-shot", "llm": LLM, "instruction": instruction}
+        return likewise.label(["one"], **options).stats["llm"]["requests"]
+
+    assert [asked("Sort."), asked("Sort."), asked("Choose.")] == [1, 0, 1]
+    cache_path().unlink()
+    assert asked("Sort.") == 1

@@ -1,5 +1,7 @@
 """LPL and its baselines. The numbered invariants are listed in docs/methods.md."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 import likewise
 from benchmarks.plain_loop import PlainLoop
-from likewise.methods import selectors
+from likewise.methods import retrieval, selectors
 from likewise.methods.forms import ClassForm, Reading
 from likewise.methods.lpl import LplSettings, cpp, run_rounds
 from likewise.methods.retrieval import bm25, context_for
@@ -157,3 +159,13 @@ def test_a_fine_tuned_labeller_learns():
     settings = {"labeller": "distilbert/distilbert-base-uncased", "learning_rate": 2e-4, "batch": 16, "epochs": 2}
     result = likewise.label(ITEMS, source=topic_rows(150, LABELS, seed=1), method="labeller", set=settings)
     assert accuracy(result.predicted, ROWS) > 0.8
+
+
+def test_retrieval_never_holds_all_pairs(monkeypatch):
+    monkeypatch.setattr(retrieval, "BLOCK_CELLS", 20_000)
+    items, vectors = [str(i) for i in range(2000)], np.random.default_rng(0).random((2000, 4))
+    tracemalloc.start()
+    retrieval.retrieve(FORM, items, vectors, Labelled(items, [0] * 2000), vectors, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2000 * 2000

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from likewise.comparison import compare
     from likewise.evaluation.scoring import evaluate
     from likewise.result import Result
-    from likewise.saved import SavedModel, load
+    from likewise.saved.folder import load
+    from likewise.saved.model import SavedModel
     from likewise.sheets import Sheet, audit, pick
 
 __all__ = ["Classifier", "InputError", "Result", "SavedModel", "Sheet", "WorkError"]
@@ -25,8 +26,8 @@ _HOMES = {
     "Classifier": "classifier",
     "compare": "comparison",
     "evaluate": "evaluation.scoring",
-    "SavedModel": "saved",
-    "load": "saved",
+    "SavedModel": "saved.model",
+    "load": "saved.folder",
     "Sheet": "sheets",
     "audit": "sheets",
     "pick": "sheets",

@@ -44,17 +44,18 @@ def read_job(data: Any, options: Options, *, need_labels: bool = True) -> Job:
 
 def label_job(data: Any, job: Job, options: Options, output: Path | None = None) -> Result:
     """The output is written before any model is made, so that a failure there cannot lose it."""
-    from likewise import saved  # only now do torch and the rest load
-    from likewise.job.run import run
+    from likewise.job.run import run  # only now do torch and the rest load
+    from likewise.saved.folder import check_model_folder, write_model
+    from likewise.saved.learning import learn
 
     if options.save is not None:
-        saved.check_model_folder(Path(options.save))
+        check_model_folder(Path(options.save))
     done = run(job, options)
     result = Result(done.stats, data, job.table, output_columns(job, done.rows))
     if output:
         result.save(output)
     if options.save is not None:
-        model = saved.learn(job, done.rows, done.tools)
-        model.write(Path(options.save))
+        model = learn(job, done.rows, done.tools)
+        write_model(model, Path(options.save))
         done.stats["saved"] = {"folder": str(options.save), "agreement": model.agreement}
     return result

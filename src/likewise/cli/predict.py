@@ -25,7 +25,7 @@ def predict(model: Path, table: Path, output: Path, no_cache: bool, device: str 
 
     extension_of(output)
     check_writable(output, [table, *model.glob("*")])
-    from likewise.saved import load
+    from likewise.saved.folder import load
 
     start = time.perf_counter()
     result = load(model, device=device, no_cache=no_cache).label(table, **flags.given(given))

@@ -1,0 +1,1 @@
+"""A model to keep: how it is learnt, stored and used."""
