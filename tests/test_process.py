@@ -19,10 +19,10 @@ def likewise(folder, *arguments, memory=None, **env):
 
 
 def workbook_bomb(path):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("xl/sharedStrings.xml", "w", force_zip64=True) as part:
-            for _ in range(limits.WORKBOOK_BYTES // 10**7 + 1):
-                part.write(bytes(10**7))
+    archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("xl/sharedStrings.xml", "w", force_zip64=True) as part:
+        for _ in range(limits.WORKBOOK_BYTES // 10**7 + 1):
+            part.write(bytes(10**7))
 
 
 @pytest.mark.parametrize(
