@@ -20,6 +20,7 @@ CANDIDATES_PER_PICK = 6
 FEWEST_EXAMPLES = 10  # before doubt means anything
 TAGGED_ROWS = 400
 MAX_CLUSTERS = 1000
+CLOSE = 0.55  # smoothing helps to find clusters only where neighbours' cosines are above this
 
 
 def representatives(vectors: np.ndarray, count: int, seed: int, weights: np.ndarray | None = None) -> np.ndarray:
@@ -56,8 +57,8 @@ class Guide:
         self.task, self.tools, self.count = task, tools, len(items)
         unmarked = Task("classes", ["entity"], [""]) if task.kind == "entities" else task
         self.scene = Scene.of(unmarked, items, tools)
-        points = self.scene.points
-        self.vectors = points.smoothed.get("topic", points.compact)
+        points, graph = self.scene.points, self.scene.space.graphs.get("last")
+        self.vectors = points.smoothed["topic"] if graph and graph.reach.mean() > CLOSE else points.compact
 
     def advise(
         self, count: int, answers: dict[int, object], classes: int, barred: Sequence[int] = (), tag: Sequence[int] = ()
