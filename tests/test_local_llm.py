@@ -125,8 +125,8 @@ def test_a_filled_form_is_the_greedy_choice_given_the_answers_before():
     answers = llm.choose([Choice(context, rows, options, together=True)])[0]
     so_far = context + "1. grass\n2. blood\n3. the sky"
     for number, answer in enumerate(answers, 1):
-        assert llm.choose([Choice(so_far, ("",), options, f"\n{number}.")])[0][0].best == answer.best
-        so_far += f"\n{number}. {options[answer.best]}"
+        assert llm.choose([Choice(so_far, ("",), options, f"\n{number}. Label:")])[0][0].best == answer.best
+        so_far += f"\n{number}. Label: {options[answer.best]}"
 
 
 def test_a_label_that_begins_another_does_not_always_win():

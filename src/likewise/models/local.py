@@ -21,6 +21,7 @@ from likewise.models.loading import Runner, check_is_llm, load_runner, load_toke
 from likewise.models.trie import shared_length
 from likewise.models.writer import FormWriter, Writer
 
+FORM_CUE = " Label:"
 # Rows between saves to the cache. The cuts are fixed, so a resumed run packs its rows as an unbroken one does.
 SCORED_AT_ONCE, WRITTEN_AT_ONCE = 48, 24
 
@@ -116,8 +117,8 @@ class LocalLLM:
         prompts, writers = [], []
         for choice in choices:
             numbered = "\n".join(f"{number}. {row}" for number, row in enumerate(choice.rows, 1))
-            prompts.append(self._prompt(choice.context + numbered, "\n1.", choice.chat))
-            leads = [self._after_word(f"\n{number}.") for number in range(2, len(choice.rows) + 1)]
+            prompts.append(self._prompt(choice.context + numbered, f"\n1.{FORM_CUE}", choice.chat))
+            leads = [self._after_word(f"\n{number}.{FORM_CUE}") for number in range(2, len(choice.rows) + 1)]
             end = self._after_word("\n")
             options = [option + ([] if option[-len(end) :] == end else end) for option in self._options(choice.options)]
             writers.append(FormWriter([lead[len(end) :] for lead in leads], options))

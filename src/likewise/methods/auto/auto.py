@@ -10,6 +10,7 @@ from likewise.methods.auto.asking import expected_tokens
 from likewise.methods.auto.classes import ClassModel, fit_classes
 from likewise.methods.auto.entities import EntityModel, fit_entities
 from likewise.methods.auto.other import fit_novelty, other_groups, with_other, without_other
+from likewise.methods.auto.weighing import TRIAL_ROWS
 from likewise.methods.settings import NoSettings
 from likewise.models.toolbox import Toolbox
 from likewise.task import Item, Outcome, Prediction, Task
@@ -74,7 +75,7 @@ def auto(task: Task, items: Sequence[Item], tools: Toolbox, settings: NoSettings
     figures = dict(model.figures)
     if not tools.llms and task.kind == "classes":
         rows = tools.llm_rows(len(items), UNSURE_SHARE)
-        seconds = tools.seconds_for(expected_tokens(items, len(task.labels), rows))
+        seconds = tools.seconds_for(expected_tokens(items, len(task.labels), rows + TRIAL_ROWS))
         figures["llm_would_take"] = {"rows": rows, "seconds": seconds}
     if novelty:
         figures["other_groups"] = other_groups(
