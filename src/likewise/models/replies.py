@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}')
 LINE = re.compile(r"^[^\w\n]*(?:(?:row|id|item|text)[^\w\n]*)?(\d+)[\"'*]*[^\S\n]*[-.:)\]|=>,–]+(.*)$", re.I | re.M)
@@ -105,5 +106,6 @@ def match_option(label: str, options: Sequence[str]) -> int | None:
     return named[0] if re.search(set_off, label, re.I) else None
 
 
+@lru_cache(maxsize=4096)
 def _plain(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -174,7 +174,8 @@ class Server:
         body |= {name: value for name, value in optional.items() if name in self.accepts}
         if request.schema and "schema" in self.accepts:
             schema = {"name": "labels", "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+            # As an extra, it escapes the client's slow walk through every value.
+            body["extra_body"] = {"response_format": {"type": "json_schema", "json_schema": schema}}
         return body
 
     def _safe(self, message: str) -> str:
