@@ -51,12 +51,11 @@ def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
         "examples": len(job.task.examples),
     }
     stats |= {"example_files": job.example_counts} if options.examples is not None else {}
-    stats |= (
-        {"dry_run": True, "llm_rows": count_rows(job, rows)["decided_by"].get("llm", 0)}
-        if dry_run
-        else count_rows(job, rows)
-    )
-    stats |= {} if dry_run else {"figures": outcome.figures}
+    counts = count_rows(job, rows)
+    if dry_run:
+        stats |= {"dry_run": True, "llm_rows": counts["decided_by"].get("llm", 0)}
+    else:
+        stats |= counts | {"figures": outcome.figures}
     stats |= tools.usage() | {"seconds": round(time.perf_counter() - start, 2)}
     if llm := stats.get("llm"):  # a failure on a trial row, or one that a second try mended, left no row unanswered
         notes = "".join({row.note for row in rows})

@@ -11,7 +11,7 @@ from likewise.methods.selectors import demonstrating
 from likewise.methods.settings import NoSettings, read_settings
 from likewise.models.llm import CAPPED
 from likewise.models.toolbox import Toolbox
-from likewise.task import Item, Outcome, Task, joined_notes
+from likewise.task import ENCODER, Item, Outcome, Task, joined_notes
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,6 @@ def run_method(name: str, settings: Any, task: Task, items: Sequence[Item], tool
     if capped and (task.kind == "classes" or len(task.examples) or len(task.source)):
         guesses = labeller.rough_labels(task, items, tools, labeller.LabellerSettings())
         for i in capped:
-            guess = guesses[i].prediction("encoder")
+            guess = guesses[i].prediction(ENCODER)
             outcome.predictions[i] = replace(guess, note=joined_notes(f"LLM: {CAPPED}", guess.note))
     return outcome

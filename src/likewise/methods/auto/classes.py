@@ -86,7 +86,9 @@ class ClassModel:
         predictions = []
         for row, confidence in enumerate(self.confidence(found).tolist()):
             advised, error = found.advised[row], found.errors.get(row)
-            note = CUT if found.cut[row] else form.note(items[row]) and f"{CUT} for the LLM" if advised else ""
+            note = CUT if found.cut[row] else ""
+            if not note and advised and form.note(items[row]):
+                note = f"{CUT} for the LLM"
             note = joined_notes(note, f"LLM: {error}" if error and not advised else "")
             guess = Prediction(ranked[row][0], confidence, ranked[row][1], LLM if advised else ENCODER, note)
             predictions.append(Prediction(note=note or "not asked") if self.blind and not advised else guess)
@@ -120,12 +122,12 @@ def _model(task: Task, first: FirstGuess) -> ClassModel:
     if first.scene:
         rows, targets = first.scene.taught[first.scene.is_example], first.scene.targets[first.scene.is_example]
         seen.probabilities[rows] += OWN_LABEL * (targets - seen.probabilities[rows])
-    calibration = Calibration.to_labels(probabilities_of(first.held_out), first.check_labels)
+    held_out, labels = probabilities_of(first.held_out), first.check_labels
+    calibration = Calibration.to_labels(held_out, labels)
     if first.scene and not len(first.checks):
         calibration = WITHOUT_EXAMPLES
     places = {item: row for row, item in enumerate(first.items[:own])}
-    held_out = probabilities_of(first.held_out)
-    odd = held_out.max(1) > DOUBTED_ODDS * held_out[np.arange(len(held_out)), first.check_labels]
+    odd = held_out.max(1) > DOUBTED_ODDS * held_out[np.arange(len(held_out)), labels]
     doubted = {
         first.items[row]: int(shares.argmax())
         for row, shares in zip(first.checks[odd], held_out[odd], strict=True)
