@@ -8,18 +8,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 
+import numpy as np
 import torch
 from safetensors import safe_open
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import layer_norm, scaled_dot_product_attention
 
-from likewise.models.hardware import Hardware, Linear
+from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
+from likewise.models.linear import Int8Linear, Linear
 
 # Each family's names for a layer's query, key, value, attention output and attention norm.
 _BERT = ["self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"]
 _MPNET = ["attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"]
 FAMILIES = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "mpnet": _MPNET}
+
+Runs = list[tuple[int, int]]  # adjacent texts of one length: how many, and how long
 
 
 def is_bert(files: ModelFiles) -> bool:
@@ -34,19 +38,30 @@ def is_bert(files: ModelFiles) -> bool:
     )
 
 
+def runs_of(texts: Sequence[Sequence[int]]) -> Runs:
+    return [(len(list(same)), length) for length, same in groupby(map(len, texts))]
+
+
+def by_run(tokens: Tensor, runs: Runs) -> list[Tensor]:
+    """Each run's part of the tokens' vectors, as texts x length x width."""
+    parts = tokens.split([count * length for count, length in runs])
+    return [part.unflatten(0, run) for part, run in zip(parts, runs, strict=True)]
+
+
 @dataclass(frozen=True)
 class _Layer:
-    query_key_value: Linear
-    attention_out: Linear
+    query_key_value: nn.Module
+    attention_out: nn.Module
     attention_norm: tuple[Tensor, Tensor]
-    up: Linear
-    down: Linear
+    up: nn.Module
+    down: nn.Module
     norm: tuple[Tensor, Tensor]
 
 
 class PackedBert:
-    def __init__(self, files: ModelFiles, hardware: Hardware) -> None:
-        config = files.json("config.json")
+    def __init__(self, files: ModelFiles, hardware: Hardware, *, int8: bool = False) -> None:
+        """With `int8`, the first texts that it reads calibrate it."""
+        config, linear = files.json("config.json"), Int8Linear if int8 else Linear
         family = config["model_type"]
         self.hardware, self.heads = hardware, config["num_attention_heads"]
         self.epsilon = config.get("layer_norm_eps", 1e-12)
@@ -63,9 +78,9 @@ class PackedBert:
             def layer(prefix: str) -> _Layer:
                 *inputs, out, norm = (pair(f"{prefix}.attention.{name}") for name in FAMILIES[family])
                 weight, bias = (torch.cat(parts) for parts in zip(*inputs, strict=True))
-                up = Linear(*pair(f"{prefix}.intermediate.dense"), gelu=True)
-                down = Linear(*pair(f"{prefix}.output.dense"))
-                return _Layer(Linear(weight, bias), Linear(*out), norm, up, down, pair(f"{prefix}.output.LayerNorm"))
+                up = linear(*pair(f"{prefix}.intermediate.dense"), gelu=True)
+                down = linear(*pair(f"{prefix}.output.dense"))
+                return _Layer(linear(weight, bias), linear(*out), norm, up, down, pair(f"{prefix}.output.LayerNorm"))
 
             self.words = get("embeddings.word_embeddings.weight")
             self.positions = get("embeddings.position_embeddings.weight")[self.first_position :]
@@ -79,9 +94,8 @@ class PackedBert:
 
     def states(self, texts: Sequence[Sequence[int]]) -> Iterator[Tensor]:
         """Each layer's token vectors, for the texts end to end. Quickest where equal lengths are adjacent."""
-        device = self.hardware.device
-        runs = [(len(list(same)), length) for length, same in groupby(map(len, texts))]
-        tokens = torch.tensor(list(chain.from_iterable(texts)), device=device)
+        device, runs = self.hardware.device, runs_of(texts)
+        tokens = torch.from_numpy(np.fromiter(chain.from_iterable(texts), np.int64)).to(device)
         positions = torch.cat([torch.arange(length, device=device).repeat(count) for count, length in runs])
         x = self._norm(self.words[tokens] + self.positions[positions], self.first_norm)
         for layer in self.layers:
@@ -93,12 +107,17 @@ class PackedBert:
     def _norm(self, x: Tensor, weights: tuple[Tensor, Tensor]) -> Tensor:
         return layer_norm(x, x.shape[-1:], *weights, self.epsilon)
 
-    def _attend(self, projected: Tensor, runs: list[tuple[int, int]]) -> Tensor:
+    def _attend(self, projected: Tensor, runs: Runs) -> Tensor:
         outputs = []
-        for (count, length), part in zip(runs, projected.split([c * n for c, n in runs]), strict=True):
+        for part in by_run(projected, runs):
+            count, length, _ = part.shape
             query, key, value = part.view(count, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
             bias = None if self.distance_bias is None else self.distance_bias[:, :, :length, :length]
-            attended = scaled_dot_product_attention(query, key, value, bias)
+            if self.hardware.on_cpu and query.dtype == torch.bfloat16:  # here the fused kernel is half as fast
+                scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5)
+                attended = (scores if bias is None else scores.add_(bias)).softmax(-1) @ value
+            else:
+                attended = scaled_dot_product_attention(query, key, value, bias)
             outputs.append(attended.transpose(1, 2).reshape(count * length, -1))
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 

@@ -53,6 +53,11 @@ def key_of(*request: object) -> bytes:
     return hashlib.blake2b(json.dumps(request).encode(), digest_size=16).digest()
 
 
+def key_of_text(recipe: bytes, text: str) -> bytes:
+    """Quicker, for many texts under one `key_of`."""
+    return hashlib.blake2b(recipe + text.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
 class Cache:
     """With `on_disk=False`, answers last as long as this object and vectors are not kept."""
 

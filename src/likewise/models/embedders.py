@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from likewise.models.bert import PackedBert, is_bert
+from likewise.models.bert import PackedBert, Runs, by_run, is_bert, runs_of
 from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
 from likewise.models.loading import loading, unreadable
@@ -16,6 +16,20 @@ from likewise.models.loading import loading, unreadable
 # How deep the inner layers that are kept lie. They hold tone and wording, which the last layer gives up for topic.
 INNER_DEPTHS = (7 / 12, 10 / 12)
 OLD_POOLING_KEYS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
+INT8_COSINE = 0.995  # an encoder whose int8 vectors lie further from its own is run without
+# Texts of many kinds, to show how large each channel gets. They are fixed, so a vector depends on its text alone.
+CALIBRATION = [
+    "Hi",
+    "set an alarm for seven",
+    "Why was I charged twice? Refund me!",
+    "the film drags, but its final act is lovely",
+    "lol can't believe it #monday http://example.com",
+    "The old mill (built 1874) stands in Munich, near Siemens AG.",
+    "How do I sort a list in Python: x = [3, 1, 2]; x.sort()",
+    "Mein Paket ist noch nicht angekommen. ¿Dónde está? 我的包裹",
+    "The parties agree that confidential information shall not be disclosed without prior written consent. "
+    "Shares fell 4.5% to $12 after the report, while storms closed roads and the home team won 2-1.",
+]
 
 
 class Embedder(Protocol):
@@ -32,6 +46,8 @@ def load_embedder(files: ModelFiles, hardware: Hardware) -> Embedder:
     if not (pooling and is_bert(files) and (files.folder / "tokenizer.json").is_file()):
         return LibraryEmbedder(files, hardware)
     try:
+        if hardware.int8 and (quick := PackedEmbedder(files, hardware, pooling, int8=True)).calibrate() > INT8_COSINE:
+            return quick
         return PackedEmbedder(files, hardware, pooling)
     except Exception as error:  # safetensors and tokenizers raise bare exceptions
         raise unreadable(files, error) from error
@@ -66,14 +82,20 @@ def prefix_of(files: ModelFiles) -> str:
 
 
 class PackedEmbedder:
-    def __init__(self, files: ModelFiles, hardware: Hardware, pooling: str) -> None:
-        self.bert, self.pooling = PackedBert(files, hardware), pooling
+    def __init__(self, files: ModelFiles, hardware: Hardware, pooling: str, *, int8: bool = False) -> None:
+        self.bert, self.pooling = PackedBert(files, hardware, int8=int8), pooling
         self.tokenizer = read_tokenizer(files)
         self.before, self.after = framing(self.tokenizer, prefix_of(files))
         stated = files.json("sentence_bert_config.json").get("max_seq_length")
         window = stated or files.json("tokenizer_config.json").get("model_max_length") or len(self.bert.positions)
         self.room = int(min(window, len(self.bert.positions))) - len(self.before) - len(self.after)
         self.inner = [max(1, round(depth * len(self.bert.layers))) for depth in INNER_DEPTHS]
+
+    def calibrate(self) -> float:
+        """The mean cosine between exact vectors and those after calibration."""
+        pieces = [tokens[: self.room] for tokens in self.tokenize(CALIBRATION)]
+        exact, rough = (torch.from_numpy(self.embed(pieces)[:, -1]) for _ in range(2))
+        return float(torch.cosine_similarity(exact, rough).mean())
 
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
@@ -82,18 +104,17 @@ class PackedEmbedder:
     def embed(self, pieces: list[list[int]]) -> np.ndarray:
         texts = [self.before + piece + self.after for piece in pieces]
         lengths = torch.tensor([len(text) for text in texts], device=self.bert.hardware.device)
-        # Only directions matter, so sums serve as means.
-        owners = torch.repeat_interleave(lengths)
+        runs = runs_of(texts)
         kept = []
         for depth, states in enumerate(self.bert.states(texts), 1):
-            kept += [_sums(states, owners) for inner in self.inner if inner == depth]
-        own = _sums(states, owners) if self.pooling == "mean" else states[lengths.cumsum(0) - lengths].float()
+            kept += [_sums(states, runs) for inner in self.inner if inner == depth]
+        own = _sums(states, runs) if self.pooling == "mean" else states[lengths.cumsum(0) - lengths].float()
         return torch.stack([*kept, own], dim=1).cpu().numpy()
 
 
-def _sums(states: torch.Tensor, owners: torch.Tensor) -> torch.Tensor:
-    sums = torch.zeros(int(owners[-1]) + 1, states.shape[1], device=states.device)
-    return sums.index_add_(0, owners, states.float())
+def _sums(states: torch.Tensor, runs: Runs) -> torch.Tensor:
+    """Only directions matter, so sums serve as means."""
+    return torch.cat([part.sum(1, dtype=torch.float32) for part in by_run(states, runs)])
 
 
 def read_tokenizer(files: ModelFiles) -> Tokenizer:

@@ -7,17 +7,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 
 from likewise import progress
-from likewise.models.cache import VECTOR, Cache, key_of
+from likewise.models.cache import VECTOR, Cache, key_of, key_of_text
 from likewise.models.embedders import Embedder, load_embedder
-from likewise.models.hardware import Hardware
+from likewise.models.hardware import BLOCK_TOKENS, Hardware
 from likewise.models.hub import ModelFiles
 
 MAX_TOKENS = 4096  # of one text; the rest is not read
 MAX_CHARACTERS = 16 * MAX_TOKENS  # spares the tokenizer text that is past that limit anyway
-TEXTS_AT_ONCE = 1024  # between saves to the cache
-RECIPE = 1  # part of every cache key: raise it when a text's vectors change
+TEXTS_AT_ONCE = 1024  # between saves to the cache; on a GPU, up to eight times as many
+RECIPE = 2  # part of every cache key: raise it when a text's vectors change
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Encoded:
 
     @property
     def vectors(self) -> np.ndarray:
-        return self.layers[:, -1].astype(np.float32)
+        return widened(self.layers[:, -1])
 
 
 @dataclass
@@ -68,35 +69,41 @@ class Encoder:
 
     def _records(self, texts: list[str]) -> Iterator[tuple[str, bytes]]:
         """A record is one byte for "cut", one for the number of layers, then the vectors."""
-        keys = {text: key_of(RECIPE, self.files.revision, str(self.hardware.dtype), text) for text in texts}
+        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.int8)
+        keys = {text: key_of_text(recipe, text) for text in texts}
         found = self.cache.get(list(keys.values()))
         self.usage.cached += len(found)
         # Texts of like length share batches. Longest first, the time left is never underestimated.
         missing = sorted((text for text in texts if keys[text] not in found), key=len, reverse=True)
         yield from ((text, found.pop(key)) for text, key in keys.items() if key in found)
         with progress.bar("Encoding", len(missing)) as advance:
-            for start in range(0, len(missing), TEXTS_AT_ONCE):
-                some = missing[start : start + TEXTS_AT_ONCE]
+            step = TEXTS_AT_ONCE * int(np.clip(self.hardware.scale, 1, 8))
+            for start in range(0, len(missing), step):
+                some = missing[start : start + step]
                 records = self._compute(some, advance)
                 self.cache.put(VECTOR, {keys[text]: record for text, record in zip(some, records, strict=True)})
                 yield from zip(some, records, strict=True)
 
     def _compute(self, texts: list[str], advance: Any) -> list[bytes]:
         embedder, start = self.embedder, time.perf_counter()
-        pieces, owners, cut = [], [], []
+        pieces, firsts, cut = [], [], []
         for i, tokens in enumerate(embedder.tokenize([text[:MAX_CHARACTERS] for text in texts])):
             cut.append(len(tokens) > MAX_TOKENS or len(texts[i]) > MAX_CHARACTERS)
             tokens = tokens[:MAX_TOKENS]
             count = max(1, -(-len(tokens) // embedder.room))
             pieces += [tokens[len(tokens) * n // count : len(tokens) * (n + 1) // count] for n in range(count)]
-            owners += [i] * count
-        totals: dict[int, np.ndarray] = {}
-        for batch in by_length(pieces, 4 * self.hardware.block_tokens):
-            before = len(totals)
-            for i, vectors in zip(batch, unit(embedder.embed([pieces[i] for i in batch])), strict=True):
-                totals[owners[i]] = totals.get(owners[i], 0) + vectors
-            advance(len(totals) - before)
-        layers = unit(np.stack([totals[i] for i in range(len(texts))])).astype(np.float16)
+            firsts += [True] + [False] * (count - 1)
+        sums = np.zeros((0, 0, 0), np.float32)
+        batches = self.hardware.in_batches(
+            [len(piece) + 2 for piece in pieces], BLOCK_TOKENS, lambda some: embedder.embed([pieces[i] for i in some])
+        )
+        for batch, vectors in batches:
+            sums = sums if len(sums) else np.empty((len(pieces), *vectors.shape[1:]), np.float32)
+            sums[batch] = vectors
+            advance(sum(firsts[i] for i in batch))
+        if len(pieces) > len(texts):
+            sums = np.add.reduceat(unit(sums), np.flatnonzero(firsts))
+        layers = torch.from_numpy(unit(sums)).half().numpy()  # numpy's own conversion is ten times slower
         self.usage.texts += len(texts)
         self.usage.tokens += sum(map(len, pieces))
         self.usage.seconds += time.perf_counter() - start
@@ -105,17 +112,8 @@ class Encoder:
         ]
 
 
-def by_length(sequences: Sequence[Sequence[int]], tokens: int) -> Iterator[list[int]]:
-    """Indices of the sequences, shortest first, in batches of about so many tokens."""
-    batch, total = [], 0
-    for i in sorted(range(len(sequences)), key=lambda i: len(sequences[i])):
-        batch.append(i)
-        total += len(sequences[i]) + 2
-        if total >= tokens:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
+def widened(halves: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(halves).float().numpy()
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

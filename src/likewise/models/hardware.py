@@ -1,20 +1,34 @@
-"""The device, the number type, and the quickest matrix multiply for them."""
+"""The device, its number type, and batches that fit it."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
-from torch import Tensor, nn
 
-from likewise.errors import InputError, listing
+from likewise.errors import InputError, WorkError, listing
 
 NUMBER_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+BLOCK_TOKENS = 512  # enough to keep a core's multiply busy, and few enough to stay in its cache
+LARGEST_SCALE, SMALLEST_SCALE = 64, 1 / 16
+OUT_OF_MEMORY = "The GPU's memory is too small for this model. Free some, choose a smaller model, or add --device cpu."
+
+Done = TypeVar("Done")
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Hardware:
     device: torch.device
     dtype: torch.dtype
+    int8: bool = False  # whether the encoder may multiply in it
+    scale: float = field(default=1, compare=False)  # of every batch; it halves when memory runs out
+    asked: str | None = field(default=None, compare=False)  # the device that the user named
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine finds its own."""
+        return find_hardware, (self.asked,)
 
     @property
     def on_cpu(self) -> bool:
@@ -22,60 +36,63 @@ class Hardware:
 
     @property
     def block_tokens(self) -> int:
-        """Tokens per forward pass: on a CPU, enough to keep the multiply busy and few enough to stay in its cache."""
-        return 512 if self.on_cpu else 4096
+        """Tokens per forward pass."""
+        return int(BLOCK_TOKENS * self.scale)
+
+    def in_batches(
+        self, sizes: Sequence[int], room: int, work: Callable[[list[int]], Done], *, by_size: bool = True
+    ) -> Iterator[tuple[list[int], Done]]:
+        """Do `work` on batches of indices whose sizes add up to about `room`, times the scale.
+
+        A batch that runs out of memory is done again in smaller ones, and later batches stay that small.
+        """
+        order = np.argsort(sizes, kind="stable") if by_size else np.arange(len(sizes))
+        ends, start = np.r_[0, np.cumsum(np.asarray(sizes)[order])], 0
+        while start < len(order):
+            batch = order[start : np.searchsorted(ends, ends[start] + room * self.scale)].tolist()
+            try:
+                done = work(batch)
+            except torch.OutOfMemoryError:
+                if self.scale <= SMALLEST_SCALE:
+                    raise WorkError(OUT_OF_MEMORY) from None
+                self.scale /= 2
+            else:
+                start += len(batch)
+                yield batch, done
 
 
 def find_hardware(device: str | None = None) -> Hardware:
-    """The named device, or the best one, with bfloat16 where it is native. LIKEWISE_DTYPE overrides the type."""
+    """The named device, or the best one, with its quickest number types. LIKEWISE_DTYPE names one for all work."""
     try:
         place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.ones(1, device=place).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]} Try --device cpu.") from error
-    name = os.environ.get("LIKEWISE_DTYPE") or ("bfloat16" if _has_bfloat16(place) else "float32")
-    if name not in NUMBER_TYPES:
-        raise InputError(f"LIKEWISE_DTYPE is {name!r}. Set it to one of {listing(NUMBER_TYPES)}, or unset it.")
-    return Hardware(place, NUMBER_TYPES[name])
+    named = os.environ.get("LIKEWISE_DTYPE")
+    if named and named not in NUMBER_TYPES:
+        raise InputError(f"LIKEWISE_DTYPE is {named!r}. Set it to one of {listing(NUMBER_TYPES)}, or unset it.")
+    dtype = NUMBER_TYPES[named or ("bfloat16" if has_bfloat16(place) else "float32")]
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. That spares every layer its page faults.
+    torch.empty(31 << 20, dtype=torch.uint8)
+    return Hardware(place, dtype, not named and _has_int8(place), _scale(place), device)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def _scale(device: torch.device) -> float:
+    """A block for each free gigabyte of a GPU, as a power of two, or for every two threads."""
+    if device.type == "cuda":
+        return float(np.clip(2 ** np.floor(np.log2(torch.cuda.mem_get_info(device)[0] / 1e9)), 1, LARGEST_SCALE))
+    return min(8, max(1, torch.get_num_threads() // 2))
+
+
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # Elsewhere torch emulates bfloat16, several times slower than float32.
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-class Linear(nn.Module):
-    """A frozen linear layer, with an optional GELU.
-
-    On x86 it calls oneDNN with weights laid out once. Torch's default for float32 is MKL, half as fast on AMD.
-    """
-
-    def __init__(self, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> None:
-        super().__init__()
-        self.gelu, self.bias = gelu, None if bias is None else bias.detach()
-        self.packed = weight.device.type == "cpu" and _has_onednn(weight.dtype)
-        weight = weight.detach()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 512) if self.packed else weight
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.packed:
-            activation, variant = ("gelu", "none") if self.gelu else ("none", "")
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, activation, [], variant)
-        y = nn.functional.linear(x, self.weight, self.bias)
-        return nn.functional.gelu(y) if self.gelu else y
-
-
-def _has_onednn(dtype: torch.dtype) -> bool:
-    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    native = dtype == torch.float32 or _has_bfloat16(torch.device("cpu"))
-    return x86 and native and torch.backends.mkldnn.is_available()
-
-
-def speed_up(model: nn.Module) -> None:
-    """Swap a model's linear layers for `Linear`. It can no longer be trained or saved."""
-    for parent in list(model.modules()):
-        for name, child in list(parent.named_children()):
-            if type(child) is nn.Linear:
-                setattr(parent, name, Linear(child.weight, child.bias))
+def _has_int8(device: torch.device) -> bool:
+    """Without VNNI, sums of int8 products saturate."""
+    flags = torch.cpu.get_capabilities()
+    vnni = bool(flags.get("avx512_vnni") or flags.get("avx_vnni"))
+    return device.type == "cpu" and vnni and torch.backends.mkldnn.is_available()

@@ -20,6 +20,10 @@ class ModelFiles:
     revision: str  # changes whenever the files do
     commit: str | None = None  # on the hub
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine finds its own copy."""
+        return find_model, (self.name, self.commit) if self.commit else (str(self.folder.resolve()),)
+
     def json(self, name: str) -> Any:
         """The contents of one of the model's JSON files; empty if it has none of that name."""
         path = self.folder / name

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from likewise.errors import InputError
-from likewise.models.hardware import Hardware, speed_up
+from likewise.models.hardware import OUT_OF_MEMORY, Hardware
 from likewise.models.hub import ModelFiles
+from likewise.models.linear import speed_up
 from likewise.models.llm import Usage
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def loading(files: ModelFiles) -> Iterator[None]:
 
 
 def unreadable(files: ModelFiles, error: Exception) -> InputError:
+    if isinstance(error, torch.OutOfMemoryError):
+        return InputError(f"Cannot load {files.name!r}. {OUT_OF_MEMORY}")
     cause = str(error).strip().partition("\n")[0]
     return InputError(
         f"Cannot load {files.name!r} from {files.folder}: {cause} Fetch it again or choose another model."
@@ -66,7 +69,7 @@ def load_model(files: ModelFiles, kind: str, hardware: Hardware, **settings: Any
     with loading(files):
         loader = getattr(transformers, f"AutoModelFor{kind}")
         model = loader.from_pretrained(files.folder, dtype=hardware.dtype, trust_remote_code=False, **settings)
-    return model.to(hardware.device).eval()
+        return model.to(hardware.device).eval()
 
 
 def load_runner(files: ModelFiles, hardware: Hardware, usage: Usage) -> Runner:

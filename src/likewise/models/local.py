@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, TypeVar
@@ -79,18 +79,25 @@ class LocalLLM:
         missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in found}
         # In alphabetical order, requests that begin alike meet in one batch.
         order = sorted(missing, key=lambda key: repr(missing[key]))
-        with progress.bar(f"Asking {self.name}", sum(map(rows, missing.values()))) as advance:
-            for batch in _batches(order, lambda key: rows(missing[key]), at_once):
-                with torch.inference_mode():
-                    _ = self.runner  # loading is not part of the time
-                    start = time.perf_counter()
-                    results = compute([missing[key] for key in batch])
-                self.usage.seconds += time.perf_counter() - start
+        sizes = [rows(missing[key]) for key in order]
+
+        @torch.inference_mode()
+        def work(batch: list[int]) -> list[Any]:
+            _ = self.runner  # loading is not part of the time
+            start = time.perf_counter()
+            results = compute([missing[order[i]] for i in batch])
+            self.usage.seconds += time.perf_counter() - start
+            return results
+
+        with progress.bar(f"Asking {self.name}", sum(sizes)) as advance:
+            for batch, results in self.hardware.in_batches(sizes, at_once, work, by_size=False):
                 self.usage.requests += len(batch)
-                new = {key: json.dumps(one, default=asdict).encode() for key, one in zip(batch, results, strict=True)}
+                new = {
+                    order[i]: json.dumps(one, default=asdict).encode() for i, one in zip(batch, results, strict=True)
+                }
                 self.cache.put(ANSWER, new)
                 found |= new
-                advance(sum(rows(missing[key]) for key in batch))
+                advance(sum(sizes[i] for i in batch))
         return [json.loads(found[key]) for key in keys]
 
     def _choose(self, choices: list[Choice]) -> list[list[Answer]]:
@@ -206,15 +213,3 @@ class LocalLLM:
     def _ends(self) -> set[int]:
         stated = self.files.json("generation_config.json").get("eos_token_id")
         return {self.tokenizer.eos_token_id, *np.atleast_1d(stated).tolist()}
-
-
-def _batches(keys: list[bytes], size: Callable[[bytes], int], at_once: int) -> Iterator[list[bytes]]:
-    batch, total = [], 0
-    for key in keys:
-        batch.append(key)
-        total += size(key)
-        if total >= at_once:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch

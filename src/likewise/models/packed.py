@@ -20,7 +20,9 @@ from likewise.models.trie import Trie
 from likewise.models.writer import AnyWriter
 
 ATTENTION = "likewise_packed"
-QUERY_STRIP = 128  # queries attended at a time on a CPU, each strip over only the keys that it can see
+# Queries attended at a time, each strip over only the keys that it can see.
+CPU_STRIP, GPU_STRIP = 128, 2048
+LARGEST_BLOCK = 4096  # a block's mask grows with its square
 
 
 class _Memory:
@@ -35,7 +37,7 @@ class _Memory:
     def expect(self, visible: np.ndarray) -> None:
         """Get ready for new tokens. `visible` has a row for each, and a column for every key, theirs last."""
         self.size, self.strips = visible.shape[1], []
-        step = QUERY_STRIP if self.hardware.on_cpu else len(visible)
+        step = CPU_STRIP if self.hardware.on_cpu else GPU_STRIP
         for start in range(0, len(visible), step):
             strip = visible[start : start + step]
             seen = np.flatnonzero(strip.any(0))
@@ -44,7 +46,7 @@ class _Memory:
                 keys, strip = torch.from_numpy(seen).to(self.hardware.device), strip[:, seen]
             else:
                 strip = strip[:, : seen[-1] + 1]
-            mask = torch.from_numpy(np.where(strip, 0, -np.inf)).to(self.hardware.device, self.hardware.dtype)
+            mask = torch.from_numpy(np.ascontiguousarray(strip)).to(self.hardware.device).to(self.hardware.dtype).log_()
             self.strips.append((slice(start, start + step), keys, mask))
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
@@ -60,6 +62,8 @@ class _Memory:
         outputs = []
         for rows, keys, mask in self.strips:
             seen = stored[:, :, keys] if isinstance(keys, slice) else stored.index_select(2, keys)
+            if not self.hardware.on_cpu:  # the quick kernel that takes a mask wants a key for every query head
+                seen = seen.repeat_interleave(query.shape[1] // heads, dim=1)
             attended = scaled_dot_product_attention(
                 query[:, :, rows], seen[:1], seen[1:], mask, scale=scale, enable_gqa=True
             )
@@ -132,7 +136,8 @@ class PackedRunner:
         """Run the trie; yield each block's wanted nodes and their logits. `forget` frees finished subtrees."""
         self.usage.prompt_tokens += len(trie)
         wanted, keys = np.unique(wanted), np.zeros(0, np.int64)
-        for nodes in np.array_split(np.arange(len(trie)), -(-len(trie) // self.hardware.block_tokens)):
+        blocks = -(-len(trie) // min(self.hardware.block_tokens, LARGEST_BLOCK))
+        for nodes in np.array_split(np.arange(len(trie)), blocks):
             if forget:
                 live = trie.ends[keys] > nodes[0]
                 memory.keep(live)

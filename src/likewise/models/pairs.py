@@ -10,7 +10,8 @@ import torch
 
 from likewise import progress
 from likewise.models.cache import VECTOR, key_of
-from likewise.models.encoder import Encoded, Encoder, by_length, unit
+from likewise.models.encoder import Encoded, Encoder, unit
+from likewise.models.hardware import BLOCK_TOKENS
 from likewise.models.hub import ModelFiles
 from likewise.models.loading import load_model, load_tokenizer
 
@@ -50,8 +51,11 @@ class PairEncoder:
         missing = list({key: pair for key, pair in zip(keys, pairs, strict=True) if key not in found}.items())
         with progress.bar("Reading pairs", len(missing)) as advance:
             shown = [(self._relevant(*pair), pair[1]) for _, pair in missing]
-            for batch in by_length([range((len(a) + len(b)) // 4) for a, b in shown], 2 * hardware.block_tokens):
-                records = self._run([shown[i] for i in batch], [shown[i] != missing[i][1] for i in batch])
+            for batch, records in hardware.in_batches(
+                [(len(a) + len(b)) // 4 + 3 for a, b in shown],
+                2 * BLOCK_TOKENS,
+                lambda some: self._run([shown[i] for i in some], [shown[i] != missing[i][1] for i in some]),
+            ):
                 new = {missing[i][0]: record.tobytes() for i, record in zip(batch, records, strict=True)}
                 cache.put(VECTOR, new)
                 found |= new

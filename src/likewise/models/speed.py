@@ -4,8 +4,9 @@ import time
 
 import torch
 
-from likewise.models.hardware import Hardware, Linear
+from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
+from likewise.models.linear import Linear
 from likewise.models.llm import Usage
 
 # Assumed of a server, since nothing may be sent to measure it.

@@ -11,8 +11,7 @@ import torch
 from likewise import progress
 from likewise.models.bert import PackedBert
 from likewise.models.embedders import framing, read_tokenizer
-from likewise.models.encoder import by_length
-from likewise.models.hardware import Hardware
+from likewise.models.hardware import BLOCK_TOKENS, Hardware
 from likewise.models.hub import ModelFiles
 
 # In scripts without spaces, every character is a word.
@@ -57,10 +56,13 @@ class WordEncoder:
         before, after = framing(self.tokenizer)
         cuts = [np.array_split(e.ids, max(1, -(-len(e.ids) // PIECE_TOKENS))) for e in encodings]
         pieces = [before + piece.tolist() + after for some in cuts for piece in some]
-        found: dict[int, np.ndarray] = {}
-        for batch in by_length(pieces, 4 * self.hardware.block_tokens):
+
+        def read(batch: list[int]) -> torch.Tensor:
             layers = zip(range(1, DEPTHS[-1] + 1), self.bert.states([pieces[i] for i in batch]), strict=False)
-            states = torch.cat([x for depth, x in layers if depth in DEPTHS], dim=1).half().cpu()
+            return torch.cat([x for depth, x in layers if depth in DEPTHS], dim=1).half().cpu()
+
+        found: dict[int, np.ndarray] = {}
+        for batch, states in self.hardware.in_batches(list(map(len, pieces)), 2 * BLOCK_TOKENS, read):
             for i, part in zip(batch, states.split([len(pieces[i]) for i in batch]), strict=True):
                 found[i] = part[len(before) : len(part) - len(after)].numpy()
         in_order = (found[i] for i in range(len(pieces)))

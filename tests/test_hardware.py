@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from likewise.errors import WorkError
+from likewise.models import embedders
+from likewise.models.cache import Cache
+from likewise.models.encoder import Encoder
+from likewise.models.hardware import Hardware, find_hardware
+from likewise.models.hub import find_model
+from likewise.models.llm import Choice
+from likewise.models.local import LocalLLM
+from tests.conftest import ENCODER, LLM, topic_rows
+
+EXACT = Hardware(torch.device("cpu"), torch.float32)
+TEXTS = [text * (1 + i % 9) for i, (text, _) in enumerate(topic_rows(2000))]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+needs_int8 = pytest.mark.skipif(not find_hardware("cpu").int8, reason="no VNNI")
+
+
+def vectors(hardware, texts):
+    return Encoder(find_model(ENCODER), hardware, Cache(False)).encode(texts).vectors
+
+
+@given(st.lists(st.integers(1, 9), max_size=60), st.integers(12, 80), st.booleans())
+def test_running_out_of_memory_loses_and_repeats_nothing(sizes, memory, by_size):
+    def work(batch):
+        if sum(sizes[i] for i in batch) > memory:
+            raise torch.OutOfMemoryError
+        return batch
+
+    done = [i for _, batch in replace(EXACT).in_batches(sizes, 64, work, by_size=by_size) for i in batch]
+    assert sorted(done) == list(range(len(sizes)))
+
+
+def test_a_row_that_never_fits_is_an_error_with_a_way_out():
+    def work(batch):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(WorkError, match="--device cpu"):
+        list(replace(EXACT).in_batches([1, 2], 64, work))
+
+
+@needs_int8
+@pytest.mark.parametrize("dtype", {torch.float32, find_hardware("cpu").dtype})
+def test_int8_vectors_are_near_the_exact_ones_in_any_company(dtype):
+    hardware = replace(EXACT, dtype=dtype, int8=True)
+    together = vectors(hardware, TEXTS[:40])
+    assert 0.996 < (together * vectors(EXACT, TEXTS[:40])).sum(1).min() < 0.9999
+    assert vectors(hardware, TEXTS[7:8])[0] @ together[7] > 0.999
+
+
+@needs_int8
+def test_an_encoder_that_int8_would_spoil_runs_without_it(monkeypatch):
+    monkeypatch.setattr(embedders, "INT8_COSINE", 1.0)
+    files, pieces = find_model(ENCODER), [[2000, 3000, 4000]]
+    spared = embedders.load_embedder(files, replace(EXACT, int8=True))
+    assert (spared.embed(pieces) == embedders.load_embedder(files, EXACT).embed(pieces)).all()
+
+
+@pytest.fixture
+def little_memory():
+    """Leave the GPU's allocator so many more bytes."""
+    total = torch.cuda.mem_get_info()[1]
+
+    def leave(room):
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + room) / total)
+
+    yield leave
+    torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+@needs_gpu
+def test_a_full_gpu_gives_the_cpus_vectors(little_memory):
+    hardware = replace(find_hardware(), scale=64)
+    vectors(hardware, TEXTS[:5])
+    little_memory(40e6)
+    assert (vectors(hardware, TEXTS)[:100] * vectors(EXACT, TEXTS[:100])).sum(1).min() > 0.999
+    assert hardware.scale < 64
+
+
+@needs_gpu
+def test_a_full_gpu_gives_the_cpus_scores(little_memory):
+    def scores(llm, texts):
+        return np.array([a.scores for a in llm.choose([Choice("Topics.\n", tuple(texts), ("food", "money"))])[0]])
+
+    hardware = Hardware(torch.device("cuda"), torch.float32, scale=64)
+    llm, plain = (LocalLLM(find_model(LLM), one, Cache(False)) for one in (hardware, EXACT))
+    scores(llm, TEXTS[:2])
+    little_memory(250e6)
+    assert scores(llm, TEXTS[:300])[:20] == pytest.approx(scores(plain, TEXTS[:20]), abs=0.01)
+    assert hardware.scale < 64
