@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 
 import likewise
 from likewise.methods.auto import auto
 from likewise.methods.auto.debias import fit_to_labels, fit_to_table
 from likewise.methods.auto.groups import group_rows
-from likewise.methods.head import head
+from likewise.methods.head import head, ridge, space
 from likewise.methods.head.ridge import Ridge
+from likewise.methods.neighbours import nearest
+from likewise.methods.stacking import fit_weights, log_likelihood
+from likewise.models import toolbox
 from likewise.models.llm import Sharing
 from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
 
@@ -80,6 +84,7 @@ def test_rows_beyond_the_sample_are_labelled_alike_in_any_chunks(monkeypatch):
 
 def test_more_examples_than_landmarks(monkeypatch):
     monkeypatch.setattr(head, "MAX_LANDMARKS", 30)
+    monkeypatch.setattr(ridge, "BLOCK_ROWS", 64)
     rows = topic_rows(300)
     assert accuracy(label(rows, 200).predicted[200:], rows[200:]) > 0.95
 
@@ -100,15 +105,15 @@ def test_held_out_scores_are_those_of_a_refit(landmarks):
     vectors, targets = chance.normal(size=(12, 5)), chance.normal(size=(12, 3)).astype(np.float32)
     kernel = np.exp(-((vectors[:, None] - vectors) ** 2).sum(-1) / 8).astype(np.float32)[:, :landmarks]
     checks = np.array([8, 10, 11])
-    ridge = Ridge.fit(kernel, targets, checks, 0.1)
+    fitted = Ridge.fit(kernel.__getitem__, landmarks, targets, checks, 0.1)
 
     def refit(out):
         some, wanted = np.delete(kernel, out, 0).astype(float), np.delete(targets, out, 0)
         return np.linalg.solve(some.T @ some + 0.1 * kernel[:landmarks], some.T @ wanted)
 
     expected = [kernel[row] @ refit([row]) for row in checks]
-    assert ridge.leaving_each_out(kernel[checks]) == pytest.approx(np.array(expected), abs=5e-3)
-    assert kernel @ ridge.without(np.array([0, 2])) == pytest.approx(kernel @ refit([8, 11]), abs=5e-3)
+    assert fitted.leaving_each_out(kernel[checks]) == pytest.approx(np.array(expected), abs=5e-3)
+    assert kernel @ fitted.without(np.array([0, 2])) == pytest.approx(kernel @ refit([8, 11]), abs=5e-3)
 
 
 @given(st.integers(0, 1000), st.integers(2, 30), st.booleans())
@@ -132,3 +137,44 @@ def test_bias_is_removed_without_evening_out_the_classes(shares):
     scores = biased(labels)
     corrected = fit_to_table(scores, fit_to_labels(biased(source), source), None)(scores)
     assert (corrected.argmax(1) == labels).mean() > (0.83 if shares[1] > 0.1 else 0.9)
+
+
+def test_more_labels_reuse_the_tables_neighbours(monkeypatch):
+    rows = topic_rows(300)
+    fresh = label(rows, 50, no_cache=True)
+    label(rows, 30)
+    monkeypatch.setattr(space, "nearest", None)
+    again = label(rows, 50)
+    assert again.stats["encoder"]["texts"] == 0
+    assert again.predicted == fresh.predicted
+    assert [r["confidence"] for r in again.table] == pytest.approx([r["confidence"] for r in fresh.table], abs=0.02)
+
+
+def test_high_effort_joins_a_second_encoder(monkeypatch):
+    monkeypatch.setattr(toolbox, "SECOND_ENCODER", "intfloat/e5-small-v2")
+    rows = topic_rows(200)
+    high = label(rows, 14, effort="high")
+    assert accuracy(high.predicted, rows) > 0.9
+    assert high.table != label(rows, 14).table
+
+
+@given(st.integers(0, 1000), st.integers(1, 400), st.integers(1, 40))
+def test_nearest_is_exact(seed, candidates, k):
+    queries, stored = np.split(np.random.default_rng(seed).normal(size=(9 + candidates, 4)).astype(np.float32), [9])
+    indices, scores = nearest(queries, stored, k)
+    assert scores == pytest.approx(-np.sort(-queries @ stored.T)[:, :k], abs=1e-5)
+    assert np.take_along_axis(queries @ stored.T, indices, 1) == pytest.approx(scores, abs=1e-5)
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.3, 3.0]))
+def test_stacking_finds_the_bounded_optimum(seed, spread):
+    chance = np.random.default_rng(seed)
+    labels, scores = chance.integers(4, size=50), chance.normal(size=(50, 4, 3))
+    scores[np.arange(50), labels] += [1, -1, 0.3]
+    scores[..., 2] += scores[..., 0]
+
+    def loss(weights):
+        return ((weights - 1) ** 2).sum() / spread**2 / 2 - log_likelihood(scores @ weights, labels)
+
+    best = minimize(loss, np.ones(3), bounds=[(0.1, None)] * 3).fun
+    assert loss(fit_weights(scores, labels, np.ones(3), spread, least=0.1)) == pytest.approx(best, abs=0.02)

@@ -1,18 +1,27 @@
 """`likewise.label`, on which the command is a thin layer."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from likewise import progress as progress_display
-from likewise.job.layout import expected_names
+from likewise.errors import InputError
+from likewise.job.layout import ROW_KEY, expected_names
 from likewise.job.output import output_columns
 from likewise.job.prepare import Job, prepare
 from likewise.options import Options
 from likewise.result import Result
+from likewise.tables.files import check_holds, check_output, paths_among, read_table
 from likewise.tables.frames import to_table
 
+if TYPE_CHECKING:
+    from likewise.job.run import Run
 
-def label(data: Any, /, *, progress: bool = False, **options: Any) -> Result:
+SHEET_BYTES = 1_000_000  # no one labels more by hand
+
+
+def label(
+    data: Any, /, *, output: Any = None, ray: bool | str = False, progress: bool = False, **options: Any
+) -> Result:
     """Give every row a label.
 
     `data` is a list of texts or dictionaries, a pandas, polars or Arrow table, or a path. The options are those of
@@ -20,7 +29,12 @@ def label(data: Any, /, *, progress: bool = False, **options: Any) -> Result:
     """
     with progress_display.shown(progress):
         chosen = Options.of(options)
-        return label_job(data, read_job(data, chosen), chosen)
+        if output is not None:
+            check_output(Path(output), paths_among(data, chosen.examples, chosen.source))
+            _check_is_no_sheet(Path(output))
+        if ray:
+            return _label_on_ray(data, output, "local" if ray is True else str(ray), chosen)
+        return label_job(data, read_job(data, chosen), chosen, output and Path(output))
 
 
 def estimate(data: Any, /, *, progress: bool = False, **options: Any) -> dict[str, Any]:
@@ -44,18 +58,56 @@ def read_job(data: Any, options: Options, *, need_labels: bool = True) -> Job:
 
 def label_job(data: Any, job: Job, options: Options, output: Path | None = None) -> Result:
     """The output is written before any model is made, so that a failure there cannot lose it."""
+    if output:
+        check_holds(job.table, output)
+    _check_save(options)
     from likewise.job.run import run  # only now do torch and the rest load
-    from likewise.saved.folder import check_model_folder, write_model
-    from likewise.saved.learning import learn
 
-    if options.save is not None:
-        check_model_folder(Path(options.save))
     done = run(job, options)
-    result = Result(done.stats, data, job.table, output_columns(job, done.rows))
+    result = Result(done.stats, data, (job.table, output_columns(job, done.rows)))
     if output:
         result.save(output)
+    _save(job, done, options)
+    return result
+
+
+def _label_on_ray(table: Any, output: Any, address: str, options: Options) -> Result:
+    from likewise.distributed.checks import checked_pieces
+
+    pieces = checked_pieces(table, output, options)
+    _check_save(options)
+    from likewise.distributed.stream import run_on_ray
+
+    job, done = run_on_ray(pieces, Path(output), address, options)
+    _save(job, done, options)
+    return Result(done.stats, table, Path(output).resolve())
+
+
+def _check_is_no_sheet(path: Path) -> None:
+    """A labelled table may replace an earlier one, but not a sheet that someone may have filled in."""
+    if not path.exists() or path.stat().st_size > SHEET_BYTES:
+        return
+    try:
+        with progress_display.shown(False):
+            old = read_table(path, [ROW_KEY])
+    except InputError:
+        return
+    if ROW_KEY in old.names and "predicted" not in old.names:
+        raise InputError(f"{path} is a sheet from pick or audit, and may hold someone's labels. Choose another name.")
+
+
+def _check_save(options: Options) -> None:
     if options.save is not None:
+        from likewise.saved.folder import check_model_folder
+
+        check_model_folder(Path(options.save))
+
+
+def _save(job: Job, done: "Run", options: Options) -> None:
+    if options.save is not None:
+        from likewise.saved.folder import write_model
+        from likewise.saved.learning import learn
+
         model = learn(job, done.rows, done.tools)
         write_model(model, Path(options.save))
         done.stats["saved"] = {"folder": str(options.save), "agreement": model.agreement}
-    return result

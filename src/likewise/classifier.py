@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from likewise import progress
 from likewise.errors import InputError
 from likewise.job.labels import label_key
 from likewise.job.prepare import prepare
@@ -32,6 +33,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         labels: Any = None,
         instruction: str | None = None,
         encoder: str | None = None,
+        effort: str = "normal",
         llm: Any = None,
         llm_rows: int | str | None = None,
         base_url: str | None = None,
@@ -42,6 +44,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.labels = labels
         self.instruction = instruction
         self.encoder = encoder
+        self.effort = effort
         self.llm = llm
         self.llm_rows = llm_rows
         self.base_url = base_url
@@ -59,7 +62,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         options = Options(**self.get_params(deep=False))
         job = prepare(Table([Column("text", texts), Column("label", labels)], "X and y"), options)
         tools = open_toolbox(job, options)
-        model, _ = fit(job.task, job.open_items(), tools)
+        model = fit(job.task, job.open_items(), tools).reader
         assert isinstance(model, ClassModel)
         values = job.labels.values
         mixed = len({isinstance(value, str) for value in values}) > 1
@@ -76,8 +79,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         texts = _texts(X)
         probabilities, budget = np.tile(self._shares, (len(texts), 1)), self._most_llm_rows
         filled = [row for row, text in enumerate(texts) if text]
-        for start in range(0, len(filled), CHUNK_ROWS):
-            rows = filled[start : start + CHUNK_ROWS]
+        for _, rows in progress.chunks("Labelling", filled, CHUNK_ROWS):
             found = self._model.verdicts([texts[row] for row in rows], budget)
             probabilities[rows], budget = found.probabilities, max(0, budget - found.advised.sum())
             if found.errors:

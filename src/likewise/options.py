@@ -32,6 +32,7 @@ class Options:
     method: str = "auto"
     set: Mapping[str, Any] | str | Sequence[str] = field(default_factory=dict)
     encoder: str | None = None
+    effort: str = "normal"
     llm: Any = None
     llm_rows: int | str | None = None
     base_url: str | None = None
@@ -52,6 +53,8 @@ class Options:
             raise InputError(f"--llm-rows must be a whole number or 'all', not {self.llm_rows!r}.")
         if not str(self.seed).isdecimal():
             raise InputError(f"--seed must be a whole number from 0 up, not {self.seed!r}.")
+        if self.effort not in ("normal", "high"):
+            raise InputError(f"--effort is normal or high, not {self.effort!r}.")
         if self.pair and (self.text or self.entities):
             raise InputError("--pair cannot go with --text or --entities. Choose one kind of task.")
         if self.pair and (isinstance(self.pair, str) or len(self.pair) != 2):

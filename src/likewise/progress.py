@@ -1,9 +1,10 @@
 """Progress bars and remarks, on standard error. Silent unless inside `shown()`."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -62,6 +63,14 @@ def bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
             yield _log_lines(title, total)
     finally:
         _drawing.reset(token)
+
+
+def chunks(title: str, items: Sequence[Any], size: int) -> Iterator[tuple[int, Sequence[Any]]]:
+    """Each chunk and where it starts, under a bar if there are several."""
+    with bar(title, len(items) if len(items) > size else 0) as advance:
+        for start in range(0, len(items), size):
+            yield start, items[start : start + size]
+            advance(min(size, len(items) - start))
 
 
 def _log_lines(title: str, total: int) -> Callable[[int], None]:

@@ -16,13 +16,11 @@ from likewise.job.labels import gather_labels
 from likewise.job.layout import ROW_KEY, Layout, expected_names, row_keys
 from likewise.job.output import OUTPUT_COLUMNS
 from likewise.options import Options
-from likewise.tables.files import check_writable, extension_of, read_table, write_table
+from likewise.tables.files import check_output, paths_among, write_table
 from likewise.tables.frames import extend_like, library_of, take_like, to_table
 from likewise.tables.records import to_records
 from likewise.tables.table import Column, Table, as_text, folded
 from likewise.task import Item
-
-SHEET_BYTES = 1_000_000  # no one labels more by hand
 
 
 @dataclass(frozen=True)
@@ -43,28 +41,14 @@ class Sheet:
         return extend_like(take_like(self._data, self.rows, self._kept.names), self._kept, self._added)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        check_sheet_path(Path(path), force, [Path(self._data)] if isinstance(self._data, str | os.PathLike) else [])
+        check_sheet_path(Path(path), force, paths_among(self._data))
         write_table(self._kept.extended(self._added), Path(path), {self._added[-1].name: self._choices})
 
 
 def check_sheet_path(path: Path, force: bool, inputs: Sequence[Path]) -> None:
-    extension_of(path)
-    check_writable(path, inputs)
+    check_output(path, inputs)
     if path.exists() and not force:
         raise InputError(f"{path} exists, and may hold someone's labels. Choose another name, or add --force.")
-
-
-def check_is_no_sheet(path: Path) -> None:
-    """A labelled table may replace an earlier one, but not a sheet that someone may have filled in."""
-    if not path.exists() or path.stat().st_size > SHEET_BYTES:
-        return
-    try:
-        with progress_display.shown(False):
-            old = read_table(path, [ROW_KEY])
-    except InputError:
-        return
-    if ROW_KEY in old.names and "predicted" not in old.names:
-        raise InputError(f"{path} is a sheet from pick or audit, and may hold someone's labels. Choose another name.")
 
 
 def pick(data: Any, /, n: int, *, progress: bool = False, **options: Any) -> Sheet:

@@ -22,6 +22,7 @@ from likewise.cli.printing import percent, print_table
 )
 @flags.task
 @click.option("--encoder", multiple=True, metavar="NAME", help=f"{flags.ENCODER_HELP} May be repeated.")
+@flags.effort
 @click.option("--llm", multiple=True, metavar="NAME", help=f"{flags.LLM_HELP} May be repeated.")
 @flags.asking
 @flags.running

@@ -66,6 +66,7 @@ task = together(
     click.option("--where", multiple=True, metavar="COL=VALUE", help="Work only on these rows."),
     rare("--rename", multiple=True, metavar="OLD=NEW", help="Map a header of --examples or --source."),
 )
+effort = click.option("--effort", metavar="normal|high", help="high adds a second encoder: better, in twice the time.")
 running = together(
     rare("--seed", type=int, metavar="N", help="For every random choice [0]."),
     rare("--no-cache", is_flag=True, help="Neither read nor write the cache."),

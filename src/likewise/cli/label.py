@@ -18,37 +18,35 @@ from likewise.errors import WorkError
 @click.option("--other", metavar="NAME", help="The label for rows that fit none.")
 @click.option("--save", type=flags.FILE, metavar="DIR", help="Also keep a small model, for `likewise predict`.")
 @click.option("--encoder", metavar="NAME", help=flags.ENCODER_HELP)
+@flags.effort
 @click.option("--llm", metavar="NAME", help=flags.LLM_HELP)
 @flags.asking
 @click.option("--dry-run", is_flag=True, help="Estimate the LLM's tokens, time and cost. Send nothing.")
 @click.option("--stats", type=flags.FILE, metavar="FILE.json", help="Write counts of rows, tokens and time.")
 @flags.rare("--method", metavar="NAME", help="auto, lpl, bids, or a baseline: see docs/methods.md.")
+@flags.rare("--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Stream a Parquet table through Ray.")
 @flags.running
 @flags.help_all
-def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, **given: Any) -> None:
+def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, ray: str | None, **given: Any) -> None:
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise import api
     from likewise.options import Options
-    from likewise.sheets import check_is_no_sheet
-    from likewise.tables.files import check_holds, check_writable, extension_of, write_json_file
+    from likewise.tables.files import check_output, check_writable, write_json_file
 
     if output is None and not dry_run:
         raise click.UsageError("Name the file to write with -o, such as -o labelled.csv.")
     options, inputs = Options.of(flags.given(given)), [table, *flags.files_named(given)]
     if output:
-        extension_of(output)
-        check_writable(output, inputs)
+        check_output(output, inputs)
     if stats:
         check_writable(stats, [*inputs, *filter(None, [output])])
-    job = api.read_job(table, options)
-    if output:
-        check_holds(job.table, output)
-        check_is_no_sheet(output)
+    if ray and dry_run:
+        raise click.UsageError("--dry-run cannot go with --ray. Try it on one file of the table, without --ray.")
     if dry_run or output is None:
-        counted = api.estimate_job(job, options)
+        counted = api.estimate_job(api.read_job(table, options), options)
         say_estimate(counted)
     else:
-        counted = api.label_job(table, job, options, output).stats
+        counted = api.label(table, output=output, ray=ray or False, progress=True, **flags.given(given)).stats
         say_summary(counted, output)
     if stats:
         write_json_file(counted, stats)

@@ -1,5 +1,7 @@
 """The group of commands, and how failures become exit statuses."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -21,6 +23,9 @@ class Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Imports and tables make millions of lasting objects. Scanning them for cycles costs a tenth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         with progress.shown():
             try:
                 return super().invoke(ctx)

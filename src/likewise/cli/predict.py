@@ -21,10 +21,9 @@ from likewise.cli.summary import say_summary
 @click.option("--device", metavar="NAME", help="cpu, cuda, cuda:1 ... [a GPU if there is one]")
 def predict(model: Path, table: Path, output: Path, no_cache: bool, device: str | None, **given: Any) -> None:
     """Label every row of TABLE with MODEL, a folder that `likewise label --save` wrote."""
-    from likewise.tables.files import check_writable, extension_of
+    from likewise.tables.files import check_output
 
-    extension_of(output)
-    check_writable(output, [table, *model.glob("*")])
+    check_output(output, [table, *model.glob("*")])
     from likewise.saved.folder import load
 
     start = time.perf_counter()

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from likewise.job.labels import LabelSet
@@ -39,7 +38,7 @@ def _finished(prediction: Prediction, min_confidence: float) -> Prediction:
         return prediction
     confidence = round(prediction.confidence, 3)
     if confidence >= min_confidence:
-        return replace(prediction, confidence=confidence)
+        return Prediction(prediction.answer, confidence, prediction.runner_up, prediction.decided_by, prediction.note)
     best = prediction.answer if isinstance(prediction.answer, int) else None
     return Prediction(
         None, confidence, best, None, joined_notes(f"confidence below {min_confidence:g}", prediction.note)

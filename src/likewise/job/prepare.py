@@ -31,8 +31,8 @@ class Job:
         return list(dict.fromkeys(item for item, given, chosen in rows if item and chosen and given is None))
 
 
-def prepare(table: Table, options: Options, *, need_labels: bool = True) -> Job:
-    layout = Layout.of(table, options)
+def prepare(table: Table, options: Options, *, need_labels: bool = True, layout: Layout | None = None) -> Job:
+    layout = layout or Layout.of(table, options)
     items = layout.items(table)
     if not len(table):
         raise InputError(f"There are no rows under the header of {table.title}. Give a table with texts in it.")
@@ -74,22 +74,34 @@ def prepare(table: Table, options: Options, *, need_labels: bool = True) -> Job:
     return Job(table, layout, labels, task, items, given, chosen, counts)
 
 
-def chosen_rows(table: Table, options: Options) -> list[bool]:
+def rows_where(table: Table, options: Options) -> list[bool]:
     """Several values for one column are alternatives; every column named must match."""
-    wanted: dict[str, list[Any]] = {}
+    chosen = [True] * len(table)
+    for name, keys in _conditions(table, options).items():
+        cells = table.need(name, "").values()
+        chosen = [keep and label_key(cell) in keys for keep, cell in zip(chosen, cells, strict=True)]
+    return chosen
+
+
+def chosen_rows(table: Table, options: Options) -> list[bool]:
+    """As `rows_where`, for a whole table, of which some row must match."""
+    chosen = rows_where(table, options)
+    if options.where and not any(chosen):
+        held = (
+            f"{name!r} holds {listing(dict.fromkeys(map(as_text, table.need(name, '').values())))}."
+            for name in _conditions(table, options)
+        )
+        raise InputError(f"No row of {table.title} matches --where. {' '.join(held)}")
+    return chosen
+
+
+def _conditions(table: Table, options: Options) -> dict[str, set[str]]:
+    wanted: dict[str, set[str]] = {}
     for name, value in assignments(options.where, "--where"):
         column = table.need(name, "Name one of them in --where COLUMN=VALUE.")
-        wanted.setdefault(column.name, []).extend(value if isinstance(value, list | tuple | set) else [value])
-    chosen = [True] * len(table)
-    for name, values in wanted.items():
-        keys, cells = set(map(label_key, values)), table.need(name, "").values()
-        chosen = [keep and label_key(cell) in keys for keep, cell in zip(chosen, cells, strict=True)]
-        if not any(chosen):
-            raise InputError(
-                f"No row of {table.title} matches --where. "
-                f"{name!r} holds {listing(dict.fromkeys(map(as_text, cells)))}."
-            )
-    return chosen
+        values = value if isinstance(value, list | tuple | set) else [value]
+        wanted.setdefault(column.name, set()).update(map(label_key, values))
+    return wanted
 
 
 def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[Marked]) -> LabelSet:
@@ -137,6 +149,6 @@ def _remark_on_conflicts(table: Table, items: list[Item | None], given: list[Any
         earlier, later = conflicts[0]
         others = f" {len(conflicts) - 1:,} more rows conflict in this way." if len(conflicts) > 1 else ""
         progress.say(
-            f"One text has two labels, in row {earlier + table.first_row:,} and {table.row_name(later)}. "
+            f"One text has two labels, in row {table.number(earlier) + table.first_row:,} and {table.row_name(later)}. "
             f"Each row keeps its own.{others}"
         )

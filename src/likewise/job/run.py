@@ -34,6 +34,11 @@ def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbo
     return tools
 
 
+def stats_of(job: Job, options: Options, rows: int, to_label: int) -> dict[str, Any]:
+    stats = {"method": options.method, "rows": rows, "rows_to_label": to_label, "examples": len(job.task.examples)}
+    return stats | ({"example_files": job.example_counts} if options.examples is not None else {})
+
+
 def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
     start, items = time.perf_counter(), job.open_items()
     settings = checked_settings(options.method, assignments(options.set, "--set"), job.task)
@@ -44,14 +49,7 @@ def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
     rows = row_predictions(
         job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence, outcome.doubted
     )
-    stats: dict[str, Any] = {
-        "method": options.method,
-        "rows": len(rows),
-        "rows_to_label": len(items),
-        "examples": len(job.task.examples),
-    }
-    stats |= {"example_files": job.example_counts} if options.examples is not None else {}
-    counts = count_rows(job, rows)
+    stats, counts = stats_of(job, options, len(rows), len(items)), count_rows(job, rows)
     if dry_run:
         stats |= {"dry_run": True, "llm_rows": counts["decided_by"].get("llm", 0)}
     else:

@@ -8,12 +8,12 @@ import numpy as np
 from likewise.methods.forms import flat
 from likewise.methods.head.head import Fitted, Head, fit_head, rank_within
 from likewise.methods.head.space import Points, Space
-from likewise.models.encoder import Encoder
-from likewise.models.pairs import PairEncoder
+from likewise.models.encoder import Encoding
 from likewise.models.toolbox import Toolbox
 from likewise.task import Item, Labelled, Task
 
 SOURCE_ROWS, SOURCE_ROWS_PER_LABEL = 900, 20  # another domain teaches little more beyond the larger of these
+MAX_EXAMPLES = 60_000
 ENOUGH_EXAMPLES = 30  # of a label; then the source no longer helps with it
 
 
@@ -21,7 +21,7 @@ ENOUGH_EXAMPLES = 30  # of a label; then the source no longer helps with it
 class Scene:
     """The rows that a fit sees, each once: the sample, the examples, rows of the source, and the labels' names."""
 
-    encoder: Encoder | PairEncoder
+    encoder: Encoding
     items: list[Item]
     own: int  # so many come first and are of the table's own domain
     space: Space
@@ -34,12 +34,13 @@ class Scene:
 
     @classmethod
     def of(cls, task: Task, sample: Sequence[Item], tools: Toolbox) -> "Scene":
-        places = {item: row for row, item in enumerate(dict.fromkeys([*sample, *task.examples.items]))}
+        examples = _bounded(task.examples, tools.seed)
+        places = {item: row for row, item in enumerate(dict.fromkeys([*sample, *examples.items]))}
         own, votes = len(places), dict[int, np.ndarray]()
         # Copies of an example would vouch for each other when one is held out, so they teach as one.
         copies: dict[str, int] = {}
         ends = []
-        for group in (task.examples, _useful_source(task, tools.seed), label_names(task)):
+        for group in (examples, _useful_source(task, tools.seed), label_names(task)):
             known = set(votes)
             for item, label in zip(group.items, group.answers, strict=True):
                 key = " ".join(str(item).casefold().split())
@@ -49,9 +50,9 @@ class Scene:
             ends.append(len(votes))
         items, taught = list(places), np.array(list(votes), int)
         targets = np.array([counts / counts.sum() for counts in votes.values()]).reshape(len(votes), len(task.labels))
-        encoder = tools.pair_encoder if task.kind == "pairs" else tools.encoder
+        encoder: Encoding = tools.pair_encoder if task.kind == "pairs" else tools.head_encoder
         encoded = encoder.encode(items)
-        space, points = Space.fit([flat(item) for item in items], encoded.layers)
+        space, points = Space.fit([flat(item) for item in items], encoded.layers, tools.cache)
         turn = np.arange(len(taught))
         return cls(encoder, items, own, space, points, encoded.cut, taught, targets, turn < ends[0], turn >= ends[1])
 
@@ -71,7 +72,7 @@ class Scene:
 class Guesser:
     """All that is needed to guess at new rows."""
 
-    encoder: Encoder | PairEncoder
+    encoder: Encoding
     space: Space
     head: Head
 
@@ -80,6 +81,15 @@ class Guesser:
         encoded = self.encoder.encode(items)
         points = self.space.place([flat(item) for item in items], encoded.layers)
         return self.head.logits(points), points.compact, encoded.cut
+
+
+def _bounded(examples: Labelled, seed: int) -> Labelled:
+    """Of very many: the first few of each label, then a random part."""
+    if len(examples) <= MAX_EXAMPLES:
+        return examples
+    order = np.random.default_rng(seed).permutation(len(examples))
+    plentiful = rank_within(np.array(examples.answers)[order]) >= ENOUGH_EXAMPLES
+    return examples.take(np.sort(order[np.argsort(plentiful, kind="stable")[:MAX_EXAMPLES]]))
 
 
 def _useful_source(task: Task, seed: int) -> Labelled:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from likewise.methods.forms import ENTITY_TOKENS, Form, Reading, flat
 from likewise.methods.neighbours import BLOCK_CELLS
@@ -18,11 +17,15 @@ BM25_K1, BM25_B = 1.5, 0.75
 
 
 def tfidf(items: Sequence[Item]) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer  # a second that most jobs need not spend
+
     return _or_empty(lambda: TfidfVectorizer().fit_transform(map(flat, items)), len(items))
 
 
 def bm25(queries: Sequence[Item], pool: Sequence[Item]) -> tuple[Any, Any]:
     """Two matrices whose rows' inner products are BM25 scores."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
     counts = _or_empty(lambda: CountVectorizer().fit_transform(map(flat, [*queries, *pool])), len(queries) + len(pool))
     asked, stored = counts[: len(queries)], counts[len(queries) :].tocoo()
     lengths = np.bincount(stored.row, stored.data, len(pool))

@@ -1,8 +1,9 @@
 """Weigh several sources of scores by how well they predict held-out labels."""
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax
+
+STEPS, HALVINGS = 50, 20
 
 
 def log_likelihood(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -18,20 +19,35 @@ def fit_weights(
     least: np.ndarray | float = 0.0,
     offset: np.ndarray | float = 0.0,
 ) -> np.ndarray:
-    """The likeliest weights for softmax(offset + scores @ weights), under a normal prior.
+    """The likeliest weights for softmax(offset + scores @ weights), under a normal prior, by Newton's method.
 
     `scores` is rows x classes x sources. With no rows, the result is the prior.
     """
     if not len(labels):
         return prior.astype(np.float32)
     rows, flat = np.arange(len(labels)), scores.reshape(-1, scores.shape[-1]).astype(np.float64)
+    scores, precision = flat.reshape(scores.shape), np.broadcast_to(spread, prior.shape) ** -2.0
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+    def judge(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logprobs = log_softmax(offset + (flat @ weights).reshape(scores.shape[:2]), axis=1)
-        errors = np.exp(logprobs)
-        errors[rows, labels] -= 1
-        away = (weights - prior) / spread
-        return away @ away / 2 - logprobs[rows, labels].sum(), errors.ravel() @ flat + away / spread
+        return precision @ (weights - prior) ** 2 / 2 - logprobs[rows, labels].sum(), np.exp(logprobs)
 
-    bounds = [(low, None) for low in np.broadcast_to(least, prior.shape)]
-    return minimize(loss, prior, jac=True, bounds=bounds, options={"ftol": 1e-7}).x.astype(np.float32)
+    weights = np.maximum(prior, least).astype(np.float64)
+    loss, shares = judge(weights)
+    for _ in range(STEPS):
+        expected = (shares[:, None] @ scores)[:, 0]
+        slope = (expected - scores[rows, labels]).sum(0) + precision * (weights - prior)
+        curve = (flat.T * shares.ravel()) @ flat - expected.T @ expected + np.diag(precision)
+        # A weight that presses on its bound stays there.
+        free, step = (weights > least + 1e-4) | (slope < 0), np.zeros_like(weights)
+        step[free] = np.linalg.solve(curve[np.ix_(free, free)], slope[free])
+        if step @ slope < 1e-6:
+            break
+        for halving in range(HALVINGS):
+            tried = np.maximum(weights - step / 2**halving, least)
+            if (judged := judge(tried))[0] < loss:
+                weights, (loss, shares) = tried, judged
+                break
+        else:
+            break
+    return weights.astype(np.float32)

@@ -17,6 +17,7 @@ from likewise import progress
 from likewise.errors import InputError
 
 DEFAULT_LIMIT_MB = 4000
+MEMORY_LIMIT = 300_000_000
 KEYS_PER_QUERY = 500
 DAY = 86_400
 SCHEMA = """
@@ -59,10 +60,10 @@ def key_of_text(recipe: bytes, text: str) -> bytes:
 
 
 class Cache:
-    """With `on_disk=False`, answers last as long as this object and vectors are not kept."""
+    """With `on_disk=False`, answers last as long as this object. So do the latest vectors, with `rereads`."""
 
-    def __init__(self, on_disk: bool = True) -> None:
-        self.on_disk, self.limit = on_disk, cache_limit()
+    def __init__(self, on_disk: bool = True, *, rereads: bool = False) -> None:
+        self.on_disk, self.rereads, self.limit = on_disk, rereads, cache_limit() if on_disk else MEMORY_LIMIT
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         self._replaced = False
@@ -84,7 +85,7 @@ class Cache:
         return found
 
     def put(self, kind: int, values: Mapping[bytes, bytes]) -> None:
-        if kind == VECTOR and not self.on_disk:
+        if kind == VECTOR and not (self.on_disk or self.rereads):
             return
         today = int(time.time() // DAY)
         rows = [(key, kind, today, zlib.crc32(key + value), value) for key, value in values.items()]

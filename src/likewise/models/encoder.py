@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -31,6 +31,10 @@ class Encoded:
     @property
     def vectors(self) -> np.ndarray:
         return widened(self.layers[:, -1])
+
+
+class Encoding(Protocol):
+    def encode(self, items: Sequence[Any], /) -> Encoded: ...
 
 
 @dataclass
@@ -103,7 +107,7 @@ class Encoder:
             advance(sum(firsts[i] for i in batch))
         if len(pieces) > len(texts):
             sums = np.add.reduceat(unit(sums), np.flatnonzero(firsts))
-        layers = torch.from_numpy(unit(sums)).half().numpy()  # numpy's own conversion is ten times slower
+        layers = narrowed(unit(sums))
         self.usage.texts += len(texts)
         self.usage.tokens += sum(map(len, pieces))
         self.usage.seconds += time.perf_counter() - start
@@ -112,8 +116,13 @@ class Encoder:
         ]
 
 
+def narrowed(floats: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(floats).half().numpy()
+
+
 def widened(halves: np.ndarray) -> np.ndarray:
-    return torch.from_numpy(halves).float().numpy()
+    """Through torch, since numpy converts float16 ten times slower."""
+    return torch.from_numpy(halves).to(torch.float32, copy=True).numpy()
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from likewise import progress
 from likewise.errors import InputError
 from likewise.models.budget import Budget, Prices
 from likewise.models.cache import Cache
-from likewise.models.encoder import Encoder
+from likewise.models.encoder import Encoder, Encoding
 from likewise.models.hardware import Hardware, find_hardware
 from likewise.models.hub import find_model
+from likewise.models.joined import JoinedEncoder
 from likewise.models.llm import LLM
 from likewise.models.local import LocalLLM
 from likewise.models.pairs import PairEncoder
@@ -19,6 +21,7 @@ from likewise.options import DEFAULT_ENCODER, LOCAL_LLM, MULTILINGUAL_ENCODER, O
 
 PAIR_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 WORD_MODEL, MULTILINGUAL_WORD_MODEL = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
+SECOND_ENCODER = "intfloat/e5-base-v2"
 RECOGNISER = "dslim/bert-base-NER"
 CPU_LLM_ROWS = 2000
 
@@ -31,7 +34,7 @@ class Toolbox:
 
     def __post_init__(self) -> None:
         self.hardware: Hardware = find_hardware(self.options.device)
-        self.cache = Cache(on_disk=not self.options.no_cache)
+        self.cache = Cache(not self.options.no_cache, rereads=self.options.other is not None or bool(self.options.save))
         self.seed = int(self.options.seed)
         self.llms: list[LLM] = []
         self.llm_allowed = self.options.llm != "none" and str(self.options.llm_rows) != "0"
@@ -48,6 +51,15 @@ class Toolbox:
     def encoder(self) -> Encoder:
         name = self.options.encoder or (DEFAULT_ENCODER if self.english else MULTILINGUAL_ENCODER)
         return Encoder(find_model(str(name)), self.hardware, self.cache)
+
+    @cached_property
+    def head_encoder(self) -> Encoding:
+        if self.options.effort != "high":
+            return self.encoder
+        if not self.english:
+            progress.say("The second encoder of --effort high reads only English, so it is left out.")
+            return self.encoder
+        return JoinedEncoder(self.encoder, Encoder(find_model(SECOND_ENCODER), self.hardware, self.cache))
 
     @cached_property
     def pair_encoder(self) -> PairEncoder:

@@ -68,16 +68,11 @@ class SavedModel:
         return Result(
             {"rows": len(rows), "rows_to_label": len(items), **count_rows(job, rows)},
             data,
-            table,
-            output_columns(job, rows),
+            (table, output_columns(job, rows)),
         )
 
     def read(self, items: Sequence[Item]) -> list[Prediction]:
         if isinstance(self.reader, Tagger):
             return [reading.prediction(ENCODER) for reading in self.reader.read(items)]
-        found: list[Prediction] = []
-        with progress.bar("Labelling", len(items) if len(items) > CHUNK_ROWS else 0) as advance:
-            for start in range(0, len(items), CHUNK_ROWS):
-                found += self.reader.predict(items[start : start + CHUNK_ROWS])
-                advance(min(CHUNK_ROWS, len(items) - start))
-        return found
+        chunks = progress.chunks("Labelling", items, CHUNK_ROWS)
+        return [one for _, chunk in chunks for one in self.reader.predict(chunk)]

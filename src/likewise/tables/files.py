@@ -34,6 +34,8 @@ def reading(path: Path) -> Iterator[None]:
 def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = None) -> Table:
     """`expected` are column names that help to find the header under a title, and the sheet among others."""
     with reading(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file; `label --ray` also reads a folder of Parquet files.")
         match extension_of(path):
             case ".csv" | ".tsv":
                 from likewise.tables.delimited import read_delimited
@@ -87,6 +89,17 @@ def check_holds(table: Table, path: Path) -> None:
         from likewise.tables.workbook import check_fits_workbook
 
         check_fits_workbook(table)
+
+
+def paths_among(*given: object) -> list[Path]:
+    """The tables that are files, among some tables or lists of them."""
+    some = (one for each in given for one in (each[:100] if isinstance(each, list | tuple) else [each]))
+    return [Path(one).expanduser() for one in some if isinstance(one, str | os.PathLike) and len(str(one)) < 250]
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    extension_of(path)
+    check_writable(path, inputs)
 
 
 def check_writable(path: Path, others: Iterable[Path] = ()) -> None:

@@ -59,6 +59,7 @@ class Table:
     separator: str = ","
     sheet: str = "Sheet1"
     metadata: Any = None  # a Parquet file's, which holds a pandas index
+    numbers: Sequence[int] | None = None  # where it is a part of a larger table, each row's place there
 
     def __post_init__(self) -> None:
         places: dict[str, int] = {}
@@ -95,8 +96,11 @@ class Table:
             )
         return column
 
+    def number(self, row: int) -> int:
+        return row if self.numbers is None else self.numbers[row]
+
     def row_name(self, row: int) -> str:
-        return f"row {row + self.first_row:,} of {self.title}"
+        return f"row {self.number(row) + self.first_row:,} of {self.title}"
 
     def take(self, rows: Sequence[int]) -> "Table":
         return replace(self, columns=[column.take(rows) for column in self.columns])

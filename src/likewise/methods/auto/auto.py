@@ -1,29 +1,80 @@
 """Fit on the examples and a bounded sample of the table, then label it chunk by chunk."""
 
+import hashlib
+import heapq
 from collections.abc import Sequence
-from typing import TypeAlias
-
-import numpy as np
+from dataclasses import dataclass
 
 from likewise import progress
 from likewise.methods.auto.asking import expected_tokens
 from likewise.methods.auto.classes import ClassModel, fit_classes
 from likewise.methods.auto.entities import EntityModel, fit_entities
-from likewise.methods.auto.other import fit_novelty, other_groups, with_other, without_other
+from likewise.methods.auto.other import Other, fit_novelty, without_other
 from likewise.methods.auto.weighing import TRIAL_ROWS
 from likewise.methods.settings import NoSettings
 from likewise.models.toolbox import Toolbox
 from likewise.task import Item, Outcome, Prediction, Task
 
-Model: TypeAlias = ClassModel | EntityModel
-
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 5_000_000  # rows x labels
 CHUNK_ROWS = 8192
 UNSURE_SHARE = 0.2
+FIRST_LLM_ROWS = 2000  # go to the sample whatever its share of the table, since their answers also teach the head
 
 
-def llm_share(task: Task, tools: Toolbox) -> float:
+@dataclass(frozen=True)
+class Model:
+    reader: ClassModel | EntityModel
+    other: Other | None
+    sample: list[Item]
+    rows: int  # to label in all
+    spare_llm_rows: int  # for those beyond the sample
+
+    def predict(self, items: Sequence[Item], llm_rows: int = 0) -> list[Prediction]:
+        predictions = self.reader.predict(items, llm_rows)
+        return self.other.apply(items, predictions) if self.other and items else predictions
+
+    def allowance(self, start: int, count: int, total: int) -> int:
+        """The spare LLM rows that fall to a chunk of so many."""
+        return self.spare_llm_rows * (start + count) // total - self.spare_llm_rows * start // total
+
+    def outcome(self, items: Sequence[Item], predictions: list[Prediction], tools: Toolbox) -> Outcome:
+        figures = dict(self.reader.figures)
+        if isinstance(self.reader, EntityModel):
+            return Outcome(predictions, figures)
+        if not tools.llms and self.reader.task.kind == "classes" and items:
+            rows = tools.llm_rows(self.rows, UNSURE_SHARE)
+            tokens = expected_tokens(items, len(self.reader.task.labels), rows + TRIAL_ROWS)
+            figures["llm_would_take"] = {"rows": rows, "seconds": tools.seconds_for(tokens)}
+        if self.other:
+            figures["other_groups"] = self.other.groups(items, predictions)
+        return Outcome(predictions, figures, doubted=self.reader.doubted)
+
+
+def lot(item: Item, seed: int) -> bytes:
+    """The sample is the items with the lowest lots. So it can be drawn from a stream, in any order."""
+    return hashlib.blake2b(f"{seed} {item}".encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+def fit(task: Task, items: Sequence[Item], tools: Toolbox, rows: int | None = None) -> Model:
+    """`rows` counts the items to label, where `items` holds only a part that includes the sample."""
+    rows = len(items) if rows is None else rows
+    other = None if task.other is None else Other(task.other, fit_novelty(task, tools.encoder), tools.encoder)
+    task = without_other(task)
+    sample, size = list(items), min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))
+    if len(items) > size:
+        sample = [
+            items[i] for i in sorted(heapq.nsmallest(size, range(len(items)), lambda i: lot(items[i], tools.seed)))
+        ]
+    share = _llm_share(task, tools)
+    budget = tools.llm_rows(rows, share) if share else 0
+    spare = min(budget * (rows - len(sample)) // max(1, rows), max(0, budget - FIRST_LLM_ROWS))
+    fit_kind = fit_entities if task.kind == "entities" else fit_classes
+    reader = fit_kind(task, sample, tools, budget - spare, budget / rows if rows else share)
+    return Model(reader, other, sample, rows, spare)
+
+
+def _llm_share(task: Task, tools: Toolbox) -> float:
     """The share of rows that go to an LLM unless --llm-rows says otherwise."""
     if not tools.llm_allowed:
         return 0.0
@@ -31,54 +82,10 @@ def llm_share(task: Task, tools: Toolbox) -> float:
     return UNSURE_SHARE * tools.llm_named if has_first_guess else 1.0
 
 
-def llm_rows(task: Task, tools: Toolbox, rows: int) -> int:
-    share = llm_share(task, tools)
-    return tools.llm_rows(rows, share) if share else 0
-
-
-def fit(task: Task, items: Sequence[Item], tools: Toolbox) -> tuple[Model, list[Item]]:
-    """The model, and the items that it has not seen."""
-    order = np.random.default_rng(tools.seed).permutation(len(items))
-    size = min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))
-    sample, rest = ([items[i] for i in np.sort(part)] for part in np.split(order, [size]))
-    budget = llm_rows(task, tools, len(items))
-    share = budget / len(items) if items else llm_share(task, tools)
-    fit_kind = fit_entities if task.kind == "entities" else fit_classes
-    return fit_kind(task, sample, tools, budget - _left_over(budget, len(items), len(rest)), share), rest
-
-
-def _left_over(budget: int, rows: int, unseen: int) -> int:
-    """Of the LLM's rows. The sample comes first with a small budget, since its answers also teach the head."""
-    return min(budget * unseen // max(1, rows), max(0, budget - 2000))
-
-
 def auto(task: Task, items: Sequence[Item], tools: Toolbox, settings: NoSettings) -> Outcome:
-    novelty = None if task.other is None else fit_novelty(task, tools.encoder)
-    model, rest = fit(without_other(task), items, tools)
-    found: dict[Item, Prediction] = {}
-
-    def label(chunk: Sequence[Item], llm_rows: int) -> None:
-        predictions = model.predict(chunk, llm_rows)
-        if chunk and novelty and task.other is not None:
-            predictions = with_other(predictions, novelty.chance(tools.encoder.encode(chunk).layers), task.other)
-        found.update(zip(chunk, predictions, strict=True))
-
-    unseen = set(rest)
-    label([item for item in items if item not in unseen], 0)
-    budget = _left_over(llm_rows(task, tools, len(items)), len(items), len(rest))
-    with progress.bar("Labelling", len(rest)) as advance:
-        for start in range(0, len(rest), CHUNK_ROWS):
-            chunk = rest[start : start + CHUNK_ROWS]
-            allowed = budget * (start + len(chunk)) // len(rest) - budget * start // len(rest)
-            label(chunk, allowed)
-            advance(len(chunk))
-    figures = dict(model.figures)
-    if not tools.llms and task.kind == "classes":
-        rows = tools.llm_rows(len(items), UNSURE_SHARE)
-        seconds = tools.seconds_for(expected_tokens(items, len(task.labels), rows + TRIAL_ROWS))
-        figures["llm_would_take"] = {"rows": rows, "seconds": seconds}
-    if novelty:
-        figures["other_groups"] = other_groups(
-            [item for item in items if found[item].answer == task.other], tools.encoder
-        )
-    return Outcome([found[item] for item in items], figures, doubted=getattr(model, "doubted", {}))
+    model = fit(task, items, tools)
+    found = dict(zip(model.sample, model.predict(model.sample), strict=True))
+    rest = [item for item in items if item not in found]
+    for start, chunk in progress.chunks("Labelling", rest, CHUNK_ROWS):
+        found.update(zip(chunk, model.predict(chunk, model.allowance(start, len(chunk), len(rest))), strict=True))
+    return model.outcome(items, [found[item] for item in items], tools)

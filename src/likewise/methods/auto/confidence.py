@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from likewise.methods.stacking import fit_weights
@@ -34,6 +33,8 @@ class Calibration:
     @classmethod
     def to_mean(cls, probabilities: np.ndarray, accuracy: float, slope: float = 0.6) -> "Calibration":
         """Where nothing is known but an estimate of the accuracy."""
+        from scipy.optimize import brentq
+
         odds, wanted = slope * _odds(probabilities), np.clip(accuracy, 1 / probabilities.shape[1], 0.97)
         return cls(slope, brentq(lambda offset: expit(odds + offset).mean() - wanted, -30, 30))
 

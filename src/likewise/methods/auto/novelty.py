@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.cluster import AgglomerativeClustering
 
 from likewise.methods.head.head import MAX_LANDMARKS, rank_within
 from likewise.methods.head.ridge import Ridge
@@ -29,8 +28,8 @@ class Novelty:
         means = layers[kept].mean(0, dtype=np.float32)
         vectors, labels, checks = _joined(layers[kept], means), labels[kept], np.flatnonzero(real[kept])
         cosines = vectors @ vectors.T
-        kernel = np.exp(cosines - 1)
-        ridge = Ridge.fit(kernel, np.eye(labels.max() + 1, dtype=np.float32)[labels], checks, 0.1)
+        kernel, targets = np.exp(cosines - 1), np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        ridge = Ridge.fit(kernel.__getitem__, len(kept), targets, checks, 0.1)
         np.fill_diagonal(cosines, -1)
         fit = ridge.leaving_each_out(kernel[checks]).max(1) + cosines[checks].max(1)
         return cls(means, vectors, ridge.weights, np.array([fit.mean() - DEVIATIONS * fit.std(), fit.std() + 1e-6]))
@@ -48,6 +47,8 @@ def _joined(layers: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def largest_groups(texts: list[str], vectors: np.ndarray) -> list[dict[str, Any]]:
     """Each with its size and its most central texts."""
+    from sklearn.cluster import AgglomerativeClustering
+
     if len(texts) < 3:
         return []
     groups = AgglomerativeClustering(

@@ -1,7 +1,7 @@
 """--other: move the rows that fit no label to the label for those."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,21 @@ from likewise.models.encoder import Encoder
 from likewise.task import ENCODER, Labelled, Prediction, Task
 
 FEWEST_EXAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Other:
+    label: int
+    novelty: Novelty
+    encoder: Encoder
+
+    def apply(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[Prediction]:
+        return with_other(predictions, self.novelty.chance(self.encoder.encode(texts).layers), self.label)
+
+    def groups(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[dict[str, Any]]:
+        """These are the labels that the user forgot. Sizes are among the first rows, where there are very many."""
+        odd = [text for text, one in zip(texts, predictions, strict=True) if one.answer == self.label][:ROWS_TO_GROUP]
+        return largest_groups(odd, self.encoder.encode(odd).vectors) if odd else []
 
 
 def without_other(task: Task) -> Task:
@@ -48,8 +63,3 @@ def with_other(predictions: Sequence[Prediction], chances: np.ndarray, other: in
         else replace(one, confidence=one.confidence and one.confidence * (1 - chance * (one.answer != other)))
         for one, chance in zip(predictions, chances.tolist(), strict=True)
     ]
-
-
-def other_groups(texts: list[str], encoder: Encoder) -> list[dict[str, Any]]:
-    """These are the labels that the user forgot. Sizes are among the first rows, where there are very many."""
-    return largest_groups(texts[:ROWS_TO_GROUP], encoder.encode(texts[:ROWS_TO_GROUP]).vectors) if texts else []

@@ -29,10 +29,9 @@ class Graph:
     reach: np.ndarray  # each anchor's cosine to its farthest neighbour
 
     @classmethod
-    def build(cls, vectors: np.ndarray, anchors: int) -> tuple["Graph", Links]:
-        """The graph on the first rows, and the links of all."""
-        indices, cosines = nearest(vectors, vectors[:anchors], CANDIDATES)
-        graph = cls(vectors[:anchors], cosines[:anchors, NEIGHBOURS])
+    def build(cls, anchors: np.ndarray, indices: np.ndarray, cosines: np.ndarray) -> tuple["Graph", Links]:
+        """The graph and the links of some rows, from their nearest anchors. The anchors are the first of them."""
+        graph = cls(anchors, cosines[: len(anchors), NEIGHBOURS])
         return graph, graph._weigh(indices, cosines)
 
     def link(self, vectors: np.ndarray) -> Links:
@@ -70,16 +69,13 @@ def settle(own: np.ndarray, links: sparse.csr_array, strength: float, steps: int
     return values
 
 
-def influence(rows: np.ndarray, links: sparse.csr_array, strength: float, steps: int) -> np.ndarray:
+def influence(rows: np.ndarray, links: sparse.csr_array, strength: float, steps: int) -> sparse.csc_array:
     """How much each row's own value weighs in the given rows' values, after `settle` and one more `mix`."""
     total = links.shape[0]
-    keeps = (1 - strength * links.sum(1)).astype(np.float32)
-    backward = sparse.csr_array((strength * links).T)
-    backward.resize((total, total))
-    reached = np.zeros((total, len(rows)), np.float32)
-    reached[rows, np.arange(len(rows))] = 1
-    weights = np.zeros_like(reached)
+    keeps = sparse.diags_array((1 - strength * links.sum(1)).astype(np.float32), format="csr")
+    onward = sparse.csr_array((strength * links.data, links.indices, links.indptr), shape=(total, total))
+    reached = sparse.eye_array(total, dtype=np.float32, format="csr")[rows]
+    weights = 0 * reached
     for _ in range(steps + 1):
-        weights += reached * keeps[:, None]
-        reached = backward @ reached
-    return (weights + reached).T
+        weights, reached = weights + reached @ keeps, reached @ onward
+    return (weights + reached).tocsc()

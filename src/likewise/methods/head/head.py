@@ -1,13 +1,13 @@
 """Kernel ridge on several views, mixed by held-out likelihood, then refined by the table's own rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
 from likewise.methods.head.centres import Centres
 from likewise.methods.head.graph import influence, mix, settle
-from likewise.methods.head.ridge import Ridge
+from likewise.methods.head.ridge import Ridge, blocks
 from likewise.methods.head.space import Points
 from likewise.methods.head.views import VIEWS
 from likewise.methods.stacking import fit_weights
@@ -40,9 +40,12 @@ class Head:
     def logits(self, points: Points) -> np.ndarray:
         total = np.zeros((len(points), len(self.lift)), np.float32)
         for name, weights in self.weights.items():
-            scores = VIEWS[name].kernel(points, self.landmarks) @ weights
+            scores = VIEWS[name].scores(points, self.landmarks, weights)
             total += mix(scores, points.links[name], self.settled[name], SPREADING) if name in self.settled else scores
-        return _sources(total, self.centres, self.lift, points.compact) @ self.final
+        return self.refined(total, points.compact)
+
+    def refined(self, logits: np.ndarray, compact: np.ndarray) -> np.ndarray:
+        return self.final[0] * logits + self.final[1] * self.centres.scores(compact) + self.final[2] * self.lift
 
 
 def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: np.ndarray, seed: int = 0) -> Fitted:
@@ -52,38 +55,26 @@ def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: n
     """
     rows, targets, checks = _arrange(rows, targets, checkable, np.random.default_rng(seed))
     labels, classes = targets[checks].argmax(1), targets.shape[1]
-    examples, landmarks = points[rows], points[rows[:MAX_LANDMARKS]]
-    views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
-
-    ridges, kernels, held_out = {}, {}, []
-    for name, view in views.items():
-        if view.smoothed:
-            kernels[name] = view.kernel(points, landmarks)
-            own = kernels[name][rows]
-            at_checks = influence(rows[checks], points.links[name], SPREADING, SPREADING_STEPS) @ kernels[name]
-        else:
-            own = view.kernel(examples, landmarks)
-            at_checks = own[checks]
-        ridges[name] = Ridge.fit(own, targets - np.float32(1 / classes), checks, view.penalty)
-        held_out.append(ridges[name].leaving_each_out(at_checks))
-    trust = np.array([view.trust for view in views.values()])
-    prior = 3.5 * np.log(max(classes, 3)) * trust / trust.sum()
-    says = fit_weights(np.stack(held_out, -1), labels, prior, 3.0, least=0.02 * prior)
+    landmarks = points[rows[:MAX_LANDMARKS]]
+    ridges, says = _fit_views(points, landmarks, rows, targets, checks)
 
     # The centres learn from guesses that the checks' labels helped to make, so they need folds of their own.
-    folds = [fold for fold in (np.argsort(labels, kind="stable")[f::FOLDS] for f in range(FOLDS)) if len(fold)]
+    count = -(-FOLDS * len(checks) // len(rows)) if len(rows) > MAX_LANDMARKS else FOLDS
+    folds = [fold for fold in (np.argsort(labels, kind="stable")[f::count] for f in range(count)) if len(fold)]
     logits = np.zeros((len(points), (len(folds) + 1) * classes), np.float32)
     weights, settled = {}, {}
-    for (name, ridge), say, expected in zip(ridges.items(), says, prior, strict=True):
-        if say < 0.05 * expected and say < says.max():
-            continue
+    for name, say in says.items():
+        ridge = ridges.pop(name)
         weights[name] = say * ridge.weights
-        kernel = kernels.pop(name) if name in kernels else views[name].kernel(points, landmarks)
-        scores = kernel @ np.hstack([weights[name], *(say * ridge.without(fold) for fold in folds)])
-        if views[name].smoothed:
+        scores = VIEWS[name].scores(points, landmarks, say * np.hstack([ridge.weights, *map(ridge.without, folds)]))
+        if VIEWS[name].smoothed:
             anchors = settle(scores, points.links[name], SPREADING, SPREADING_STEPS)
-            scores, settled[name] = mix(scores, points.links[name], anchors, SPREADING), anchors[:, :classes].copy()
-        logits += scores
+            settled[name] = anchors[:, :classes].copy()
+            for block in blocks(len(points)):
+                logits[block] += mix(scores[block], points.links[name][block], anchors, SPREADING)
+        else:
+            logits += scores
+        del scores
     scale = _unchecked_scale(logits[:, :classes], rows, len(checks))
     weights, settled = ({name: scale * array for name, array in arrays.items()} for arrays in (weights, settled))
     logits *= scale
@@ -94,14 +85,42 @@ def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, checkable: n
     for fold, some in zip(folds, partial, strict=True):
         kept, out = np.delete(np.arange(len(rows)), checks[fold]), rows[checks[fold]]
         centres, lift = _learn_from_guesses(points, scatter, some, rows[kept], targets[kept])
-        at_folds[fold] = _sources(some[out], centres, lift, points.compact[out])
+        at_folds[fold] = np.dstack(np.broadcast_arrays(some[out], centres.scores(points.compact[out]), lift))
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     centres, lift = _learn_from_guesses(points, scatter, whole, rows, targets)
-    sources = _sources(whole, centres, lift, points.compact)
-    final *= _unchecked_scale(sources @ final, rows, len(checks))
-    return Fitted(
-        Head(landmarks, weights, settled, centres, lift, final), sources @ final, rows[checks], at_folds @ final
-    )
+    head = Head(landmarks, weights, settled, centres, lift, final)
+    logits = head.refined(whole, points.compact)
+    scale = _unchecked_scale(logits, rows, len(checks))
+    return Fitted(replace(head, final=scale * final), scale * logits, rows[checks], at_folds @ (scale * final))
+
+
+def _fit_views(
+    points: Points, landmarks: Points, rows: np.ndarray, targets: np.ndarray, checks: np.ndarray
+) -> tuple[dict[str, Ridge], dict[str, float]]:
+    """Each view's ridge, and the says of those that earn one."""
+    views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
+    labels, classes = targets[checks].argmax(1), targets.shape[1]
+    ridges, held_out = {}, []
+    for name, view in views.items():
+        ridges[name] = Ridge.fit(
+            lambda some, view=view: view.kernel(points[rows[some]], landmarks),  # type: ignore[misc]
+            len(landmarks),
+            targets - np.float32(1 / classes),
+            checks,
+            view.penalty,
+        )
+        if view.smoothed:
+            pulls = influence(rows[checks], points.links[name], SPREADING, SPREADING_STEPS)
+            parts = (pulls[:, some].toarray() @ view.kernel(points[some], landmarks) for some in blocks(len(points)))
+            at_checks = sum(parts, np.zeros((1, 1), np.float32))
+        else:
+            at_checks = view.kernel(points[rows[checks]], landmarks)
+        held_out.append(ridges[name].leaving_each_out(at_checks))
+    trust = np.array([view.trust for view in views.values()])
+    prior = 3.5 * np.log(max(classes, 3)) * trust / trust.sum()
+    says = fit_weights(np.dstack(held_out), labels, prior, 3.0, least=0.02 * prior)
+    earned = (says >= 0.05 * prior) | (says == says.max())
+    return ridges, {name: say for name, say, kept in zip(views, says.tolist(), earned, strict=True) if kept}
 
 
 def _unchecked_scale(logits: np.ndarray, taught: np.ndarray, checks: int) -> float:
@@ -109,7 +128,7 @@ def _unchecked_scale(logits: np.ndarray, taught: np.ndarray, checks: int) -> flo
 
     This factor pulls their mean top probability toward the accuracy that names or single examples tend to reach.
     """
-    some, chance = np.delete(logits, taught, axis=0)[:2000], 1 / logits.shape[1]
+    some, chance = logits[np.delete(np.arange(len(logits)), taught)[:2000]], 1 / logits.shape[1]
     if checks >= ENOUGH_CHECKS or not len(some):
         return 1.0
     scales = np.geomspace(0.2, 20, 21)
@@ -149,7 +168,3 @@ def _learn_from_guesses(
     shares = softmax(2 * logits + lift, axis=1)
     shares[rows] = targets
     return Centres.fit(points.compact, scatter, shares), lift
-
-
-def _sources(logits: np.ndarray, centres: Centres, lift: np.ndarray, compact: np.ndarray) -> np.ndarray:
-    return np.stack([logits, centres.scores(compact), np.broadcast_to(lift, logits.shape)], -1)

@@ -1,9 +1,16 @@
 """Kernel ridge regression, with held-out predictions in closed form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+
+BLOCK_ROWS = 4096
+
+
+def blocks(rows: int) -> list[slice]:
+    """Kernels are made a block of rows at a time, so that none is ever rows x landmarks."""
+    return [slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS)]
 
 
 @dataclass(frozen=True)
@@ -16,22 +23,32 @@ class Ridge:
     residuals: np.ndarray  # checks x classes
 
     @classmethod
-    def fit(cls, kernel: np.ndarray, targets: np.ndarray, checks: np.ndarray, penalty: float) -> "Ridge":
-        """`kernel` is examples x landmarks, and the landmarks are the first examples."""
-        examples, landmarks = kernel.shape
-        picks = np.zeros((examples, len(checks)), np.float32)
-        picks[checks, np.arange(len(checks))] = 1
-        wanted = np.hstack([targets, picks])
-        if examples == landmarks:
-            system = kernel + penalty * np.eye(landmarks, dtype=np.float32)
-        else:  # the normal equations square the condition number
-            wide = kernel.astype(np.float64)
-            system = wide.T @ wide + penalty * wide[:landmarks] + 1e-4 * np.eye(landmarks)
-            wanted = np.hstack([kernel.T @ targets, kernel[checks].T])
-        solved = cho_solve(cho_factor(system, check_finite=False), wanted, check_finite=False).astype(np.float32)
-        weights, pull = np.hsplit(solved, [targets.shape[1]])
-        slack = np.eye(len(checks), dtype=np.float32) - kernel[checks] @ pull
-        return cls(np.ascontiguousarray(weights), pull, slack, targets[checks] - kernel[checks] @ weights)
+    def fit(
+        cls,
+        kernel: Callable[[slice], np.ndarray],
+        landmarks: int,
+        targets: np.ndarray,
+        checks: np.ndarray,
+        penalty: float,
+    ) -> "Ridge":
+        """`kernel` gives some examples' rows of examples x landmarks. The landmarks are the first examples."""
+        among = kernel(slice(landmarks))
+        if len(targets) == landmarks:
+            inverse = np.linalg.inv(among + penalty * np.eye(landmarks, dtype=np.float32))
+            weights, pull = inverse @ targets, inverse[:, checks]
+            return cls(weights, pull, penalty * pull[checks], penalty * weights[checks])
+        # The normal equations square the condition number, so they are summed in float64.
+        system, wanted = penalty * among + 1e-4 * np.eye(landmarks), np.zeros((landmarks, targets.shape[1]))
+        at_checks = np.empty((len(checks), landmarks), np.float32)
+        for rows in blocks(len(targets)):
+            some, here = kernel(rows).astype(np.float64), (rows.start <= checks) & (checks < rows.stop)
+            system += some.T @ some
+            wanted += some.T @ targets[rows]
+            at_checks[here] = some[checks[here] - rows.start]
+        solved = np.linalg.solve(system, np.hstack([wanted, at_checks.T])).astype(np.float32)
+        weights, pull = map(np.ascontiguousarray, np.hsplit(solved, [targets.shape[1]]))
+        slack = np.eye(len(checks), dtype=np.float32) - at_checks @ pull
+        return cls(weights, pull, slack, targets[checks] - at_checks @ weights)
 
     def leaving_each_out(self, kernel: np.ndarray) -> np.ndarray:
         """Row i of `kernel` (checks x landmarks), scored by the fit that lacks check i."""

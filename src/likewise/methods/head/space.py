@@ -3,24 +3,26 @@
 No labels are involved, so one space serves any number of fits.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.preprocessing import normalize
 
-from likewise.methods.head.graph import Graph, Links, mix, settle
-from likewise.models.encoder import unit
+from likewise.methods.head.graph import CANDIDATES, Graph, Links, mix, settle
+from likewise.methods.head.ridge import blocks
+from likewise.methods.head.words import count_words, rarity_of, weigh_words
+from likewise.methods.neighbours import nearest
+from likewise.models.cache import VECTOR, Cache, key_of
+from likewise.models.encoder import unit, widened
 
 MAX_ANCHORS = 20_000
 MIN_ANCHORS = 150  # in a smaller table, ten neighbours reach into other classes
 WIDTH = 384  # principal directions kept for the graph
 ROWS_FOR_DIRECTIONS = 3000
 SMOOTHING = 0.6
-WORDS = HashingVectorizer(ngram_range=(1, 2), n_features=2**20, alternate_sign=False, norm=None, dtype=np.float32)
-CHARACTERS_FOR_WORDS = 20_000
+RECIPE = 1  # part of the cache key of a table's neighbours: raise it when they change
 
 # Each smoothed description: the vectors that it starts from, and the links that it follows.
 SMOOTHED = {"topic": ("last", "either"), "style": ("all", "either"), "tight": ("all", "mutual")}
@@ -55,16 +57,26 @@ class Space:
     settled: dict[str, np.ndarray]  # the anchors' vectors, one step short of fully smoothed
 
     @classmethod
-    def fit(cls, texts: Sequence[str], layers: np.ndarray) -> tuple["Space", Points]:
+    def fit(cls, texts: Sequence[str], layers: np.ndarray, cache: Cache) -> tuple["Space", Points]:
         """The first rows become the anchors."""
-        counts = _count_words(texts)
-        rarity = 1 + np.log((1 + len(texts)) / (1 + np.bincount(counts.indices, minlength=counts.shape[1])))
+        counts, anchors = count_words(texts), min(len(texts), MAX_ANCHORS)
+        # Labelling a row moves it in the list. Nothing below depends on that, so the neighbours can be cached.
+        order = np.array(sorted(range(len(texts)), key=lambda row: (row >= anchors, texts[row])))
+        some = widened(layers[order[:: -(-len(order) // ROWS_FOR_DIRECTIONS)]])
         # Shrunk, so that a handful of rows are not pushed apart by their own mean.
-        means = layers.sum(0, dtype=np.float32) / (len(layers) + 1)
-        space = cls(means, rarity.astype(np.float32), {}, {}, {})
+        means = some.sum(0) / (len(some) + 1)
+        directions = {source: _principal_directions(v) for source, v in _sources(some, unit(some - means)).items()}
+        space = cls(means, rarity_of(counts), directions, {}, {})
+        digest = hashlib.sha256(layers[order, :, :32].tobytes()).hexdigest()
 
         def build(source: str, vectors: np.ndarray) -> Links:
-            space.graphs[source], links = Graph.build(vectors, min(len(vectors), MAX_ANCHORS))
+            key = key_of("neighbours", RECIPE, source, anchors, digest)
+            if not (record := cache.get([key]).get(key)):
+                ranked = vectors[order]
+                record = np.stack(nearest(ranked, ranked[:anchors], CANDIDATES), dtype=np.float32).tobytes()
+                cache.put(VECTOR, {key: record})
+            indices, cosines = np.frombuffer(record, np.float32).reshape(2, len(order), -1)[:, np.argsort(order)]
+            space.graphs[source], links = Graph.build(vectors[:anchors], order[indices.astype(int)], cosines)
             return links
 
         return space, space._describe(counts, layers, build if len(texts) >= MIN_ANCHORS else None)
@@ -75,19 +87,17 @@ class Space:
         def link(source: str, vectors: np.ndarray) -> Links:
             return self.graphs[source].link(vectors)
 
-        return self._describe(_count_words(texts), layers, link if self.graphs else None)
+        return self._describe(count_words(texts), layers, link if self.graphs else None)
 
     def _describe(
         self, counts: sparse.csr_array, layers: np.ndarray, link: Callable[[str, np.ndarray], Links] | None
     ) -> Points:
-        last = layers[:, -1].astype(np.float32)
-        centred = unit(layers - self.means)
-        counts.data = (1 + np.log(counts.data)) * self.rarity[counts.indices]
-        compact = {}
-        for source, vectors in {"last": last, "all": centred.reshape(len(last), -1)}.items():
-            if source not in self.directions:
-                self.directions[source] = _principal_directions(vectors)
-            compact[source] = unit(vectors @ self.directions[source])
+        centred = widened(layers)
+        last = centred[:, -1].copy()
+        for rows in blocks(len(last)):
+            centred[rows] = unit(centred[rows] - self.means)
+        sources = _sources(last[:, None], centred)
+        compact = {source: unit(vectors @ self.directions[source]) for source, vectors in sources.items()}
         smoothed, links = {}, {}
         if link:
             found = {source: link(source, vectors) for source, vectors in compact.items()}
@@ -96,16 +106,15 @@ class Space:
                 if name not in self.settled:
                     self.settled[name] = settle(compact[source], links[name], SMOOTHING, 1)
                 smoothed[name] = unit(mix(compact[source], links[name], self.settled[name], SMOOTHING))
-        return Points(last, centred, sparse.csr_array(normalize(counts)), compact["all"], smoothed, links)
+        return Points(last, centred, weigh_words(counts, self.rarity), compact["all"], smoothed, links)
 
 
-def _count_words(texts: Sequence[str]) -> sparse.csr_array:
-    return sparse.csr_array(WORDS.transform(text[:CHARACTERS_FOR_WORDS] for text in texts))
+def _sources(layers: np.ndarray, centred: np.ndarray) -> dict[str, np.ndarray]:
+    return {"last": layers[:, -1], "all": centred.reshape(len(centred), -1)}
 
 
-def _principal_directions(vectors: np.ndarray) -> np.ndarray:
+def _principal_directions(sample: np.ndarray) -> np.ndarray:
     """An orthonormal basis near the leading principal directions, by subspace iteration from a fixed start."""
-    sample = vectors[:: -(-len(vectors) // ROWS_FOR_DIRECTIONS)]
     width = min(WIDTH, *sample.shape)
     basis = np.random.default_rng(0).standard_normal((sample.shape[1], width), np.float32)
     for _ in range(2):

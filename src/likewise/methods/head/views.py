@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likewise.methods.head.ridge import blocks
 from likewise.methods.head.space import Points
 
 
@@ -14,6 +15,12 @@ class View:
     trust: float  # its share of the say before any example has been checked
     penalty: float = 0.1
     smoothed: bool = False  # if so, its name is one of the space's smoothed descriptions
+
+    def scores(self, points: Points, landmarks: Points, weights: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(points), weights.shape[1]), np.float32)
+        for rows in blocks(len(points)):
+            np.matmul(self.kernel(points[rows], landmarks), weights, out=scores[rows])
+        return scores
 
 
 def _bell(a: np.ndarray, b: np.ndarray, sharpness: float) -> np.ndarray:
@@ -27,9 +34,9 @@ def _words(a: Points, b: Points) -> np.ndarray:
 
 
 def _everything(a: Points, b: Points) -> np.ndarray:
-    count = a.layers.shape[1]
-    kernel = a.layers.reshape(len(a), -1) @ (b.layers.reshape(len(b), -1) / count).T
-    return np.exp(kernel - 1) + 0.3 * _words(a, b)
+    _, count, width = a.layers.shape
+    kernel = a.layers.reshape(-1, count * width) @ b.layers.reshape(-1, count * width).T
+    return np.exp(kernel / count - 1) + 0.3 * _words(a, b)
 
 
 def _smoothed(name: str, sharpness: float, trust: float) -> View:

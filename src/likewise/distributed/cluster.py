@@ -1,0 +1,127 @@
+"""Join or start a Ray cluster, and spread work over it."""
+
+import logging
+import os
+import pickle
+import site
+import tempfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.data
+from ray import cloudpickle
+from ray._private import ray_constants
+
+from likewise.errors import InputError, WorkError
+
+LOCAL = "local"
+HOME_VARIABLES, OWN_HOME = ("HOME", "USERPROFILE"), "LIKEWISE_OWN_HOME"
+MOST_THREADS = 8  # of a worker without a GPU; each worker holds its own copy of the models
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """A connection that the program has already made is used, and left open."""
+    if ray.is_initialized():
+        yield
+        return
+    with tempfile.TemporaryDirectory() as home:
+        try:
+            _start(home) if address == LOCAL else _join(address)
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _join(address: str) -> None:
+    try:
+        _init(address, {})
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise InputError(
+            f"Cannot join a Ray cluster at {address!r}: {str(error).rstrip('.')}. "
+            "Give HOST:PORT, or no address for a cluster on this machine alone."
+        ) from error
+
+
+def _start(home: str) -> None:
+    """On loopback, and silent toward the outside.
+
+    Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home folder has a
+    cluster file. So it starts in a home of its own, and the workers get the user's back.
+    """
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    (Path.home() / ".ray").mkdir(mode=0o700, exist_ok=True)  # where Ray keeps its access token
+    Path(home, ".ray").symlink_to(Path.home() / ".ray", target_is_directory=True)
+    variables = dict.fromkeys(HOME_VARIABLES, home) | {OWN_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
+    variables |= {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
+    open_to_network, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        _init(LOCAL, variables, include_dashboard=False)
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = open_to_network
+
+
+def _init(address: str, variables: dict[str, str], **settings: Any) -> None:
+    before = dict(os.environ)
+    os.environ.update({"RAY_BACKEND_LOG_LEVEL": "fatal"} | before | variables)
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **settings)
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def seats(use_gpus: bool) -> tuple[int, dict[str, float]]:
+    """How many workers fit, and what each one reserves: a GPU, or else a part of a machine's cores."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    if not nodes:
+        raise InputError("No machine of this Ray cluster offers a CPU. Start its workers first.")
+    if use_gpus and (gpus := [node for node in nodes if node.get("GPU")]):
+        cores = max(1, min(node["CPU"] // node["GPU"] for node in gpus))
+        return int(sum(node["GPU"] for node in gpus)), {"num_gpus": 1, "num_cpus": cores}
+    cores = min(MOST_THREADS, max(1, min(node["CPU"] for node in nodes) // 2))
+    return int(sum(node["CPU"] // cores for node in nodes)), {"num_cpus": cores}
+
+
+def spread(
+    work: Callable[[Any], Any], parts: Sequence[Any], workers: int, each: dict[str, float]
+) -> Generator[Any, None, None]:
+    """`work` on every part, in order. Ray gives a lost worker's parts to another."""
+    context = ray.data.DataContext.get_current().copy()
+    context.execution_options.preserve_order = True
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logger, level = logging.getLogger("ray.data"), logging.getLogger("ray.data").level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with ray.data.DataContext.current(context):
+            todo = ray.data.from_items([{"part": pickle.dumps(part)} for part in parts], override_num_blocks=len(parts))
+            done = todo.map(
+                _Worker,
+                fn_constructor_args=[[ray.put(cloudpickle.dumps(work))]],
+                compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
+                **each,  # type: ignore[arg-type]
+            )
+            yield from (pickle.loads(row["done"]) for row in done.iter_rows())
+    except ray.exceptions.RayError as error:
+        cause = str(getattr(error, "cause", error)).strip().splitlines()[-1]
+        raise WorkError(
+            f"A Ray worker failed: {cause.rstrip('.')}. Every worker needs this version of likewise, the models, and "
+            "the table under the same path. Nothing was written."
+        ) from error
+    finally:
+        logger.setLevel(level)
+
+
+class _Worker:
+    def __init__(self, stored: list[Any]) -> None:
+        self.stored, self.work = stored[0], None
+        if home := os.environ.get(OWN_HOME):
+            os.environ.update(dict.fromkeys(HOME_VARIABLES, home))
+
+    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+        # Not while starting: Ray would retry a failure there without end.
+        self.work = self.work or pickle.loads(ray.get(self.stored))
+        return {"done": pickle.dumps(self.work(pickle.loads(row["part"])))}

@@ -1,0 +1,53 @@
+"""One pass over a large table, which keeps only the rows that a fit needs."""
+
+from dataclasses import dataclass
+
+from likewise import progress
+from likewise.job.examples import Marked, match_rows, read_marked
+from likewise.job.layout import ROW_KEY, Layout
+from likewise.job.prepare import Job, prepare, rows_where
+from likewise.methods.auto import auto
+from likewise.options import Options, assignments
+from likewise.tables.pieces import Pieces
+
+ROWS_AT_ONCE = 100_000
+NO_BAR = b"\xff" * 9  # above every lot
+
+
+@dataclass(frozen=True)
+class Survey:
+    job: Job  # on the rows that have or match a label, and on `auto`'s sample
+    columns: list[str]  # those that the job reads
+    open_rows: int  # of the whole table; past the sample, a repeated text counts each time
+
+
+def survey(pieces: Pieces, options: Options) -> Survey:
+    header = pieces.header
+    layout = Layout.of(header, options)
+    layout.items(header)  # a missing column shows while the message can still list them all
+    rows_where(header, options)
+    wanted = [*layout.texts, layout.label, ROW_KEY, *(name for name, _ in assignments(options.where, "--where"))]
+    columns = list(dict.fromkeys(column.name for name in wanted if (column := header.find(name))))
+    files = read_marked(options.examples, "--examples", layout, options)
+    kept, lots, bar, open_rows = {0}, dict[bytes, int](), NO_BAR, 0
+    with progress.bar("Reading", len(pieces)) as advance:
+        for piece in pieces.split(ROWS_AT_ONCE):
+            table = pieces.read(piece, columns)
+            items = layout.items(table)
+            own = Marked(table, items, layout.marks(table, table.find(layout.label), items))
+            known = set(own.labelled())
+            for file in files:
+                matches = match_rows(own, file)
+                known.update(*(matches[row] for row in file.labelled()))
+            kept.update(piece.start + row for row in known)
+            for row, (item, chosen) in enumerate(zip(items, rows_where(table, options), strict=True)):
+                if item and chosen and row not in known:
+                    open_rows += 1
+                    if (lot := auto.lot(item, int(options.seed))) < bar:
+                        lots.setdefault(lot, piece.start + row)
+            if len(lots) > auto.SAMPLE_ROWS:
+                *lowest, bar = sorted(lots)[: auto.SAMPLE_ROWS + 1]
+                lots = {lot: lots[lot] for lot in lowest}
+            advance(piece.rows)
+    job = prepare(pieces.take(sorted({*kept, *lots.values()}), columns), options, layout=layout)
+    return Survey(job, columns, open_rows if bar != NO_BAR else len(job.open_items()))

@@ -1,0 +1,93 @@
+"""On a real Ray cluster of this machine alone."""
+
+import psutil
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+import likewise
+from likewise.distributed import stream
+from likewise.distributed.cluster import connected
+from likewise.methods.auto import auto
+from tests.conftest import ENCODER, LLM, topic_rows
+
+ROWS = topic_rows(1500)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LIKEWISE_CACHE_DIR", str(tmp_path_factory.mktemp("workers")))
+        with connected("local"):
+            yield
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    """As one file and as a folder, with most rows beyond the sample."""
+    monkeypatch.setattr(auto, "SAMPLE_ROWS", 200)
+    texts = [None if i % 97 == 5 else text for i, (text, _) in enumerate(ROWS)]
+    labels = [label if 700 <= i < 735 else None for i, (_, label) in enumerate(ROWS)]
+    whole = pa.table(
+        {"id": range(len(ROWS)), "text": texts, "label": labels, "team": ["a", "a", "b"] * 500, "note": ["x"] * 1500}
+    )
+    parquet.write_table(whole, tmp_path / "whole.parquet")
+    (tmp_path / "parts").mkdir()
+    for start in range(0, len(ROWS), 500):
+        part = whole.slice(start, 500)
+        part = part if start == 500 else part.set_column(2, "label", pa.nulls(500))
+        parquet.write_table(part, tmp_path / f"parts/{start:04}.parquet", row_group_size=170)
+    (tmp_path / "parts/_SUCCESS").touch()
+    return whole
+
+
+def test_two_workers_agree_with_one_process_though_one_is_killed(cluster, table, tmp_path, run, monkeypatch):
+    spread, killed = stream.spread, []
+
+    def with_a_kill(*arguments):
+        for number, done in enumerate(spread(*arguments)):
+            if not number:
+                killed.append(psutil.Process(done.worker[1]))
+                killed[0].kill()
+            yield done
+
+    monkeypatch.setattr(stream, "spread", with_a_kill)
+    monkeypatch.setattr(auto, "CHUNK_ROWS", 40)
+    (tmp_path / "more.csv").write_text(f"text,label\n{ROWS[1300][0]},money\n")
+    options = ["--encoder", ENCODER, "--where", "team=a", "--examples", "more.csv"]
+    run("label", "parts", "-o", "spread.parquet", "--ray", *options)
+    run("label", "whole.parquet", "-o", "alone.parquet", *options)
+    ours, alone = (parquet.read_table(tmp_path / name) for name in ("spread.parquet", "alone.parquet"))
+    assert killed and not killed[0].is_running()
+    assert ours.schema == alone.schema
+    exact = ["id", "text", "label", "note_previous", "decided_by", "note"]
+    assert ours.select(exact) == alone.select(exact)
+    assert sum(a == b for a, b in zip(ours["predicted"], alone["predicted"], strict=True)) >= 0.995 * len(ROWS)
+    assert ours["decided_by"][1300].as_py() == "given"
+
+
+def test_workers_ask_the_llm_within_its_rows(cluster, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(auto, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(auto, "FIRST_LLM_ROWS", 10)
+    parquet.write_table(table.select(["text"]).slice(0, 80), tmp_path / "few.parquet")
+    options = {"labels": ["food", "money", "pets"], "encoder": ENCODER, "llm": LLM, "llm_rows": 40}
+    result = likewise.label(tmp_path / "few.parquet", output=tmp_path / "out.parquet", ray=True, **options)
+    assert 25 <= result.stats["decided_by"]["llm"] <= 40
+    assert sum(row["decided_by"] == "llm" for row in result.table) == result.stats["decided_by"]["llm"]
+    assert result.stats["rows"] == len(result.predicted) == 80
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["parts", "-o", "out.csv"], "ends in .parquet"),
+        (["parts", "-o", "parts/out.parquet"], "part of the table"),
+        (["parts", "-o", "out.parquet", "--method", "bids"], "only the method auto"),
+        (["parts", "-o", "out.parquet", "--text", "body"], "no column 'body'"),
+        (["parts", "-o", "out.parquet", "--labels", "food,money"], "in row 701 of parts"),
+        (["parts", "-o", "out.parquet", "--where", "team=c"], "matches --where"),
+        (["nothing", "-o", "out.parquet"], "no file nothing"),
+    ],
+)
+def test_a_mistake_is_named_before_any_cluster_starts(table, run, arguments, message):
+    assert message in run("label", *arguments, "--ray", status=2).output
