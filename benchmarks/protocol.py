@@ -14,6 +14,7 @@ from likewise.tables.records import to_records
 SETS = ["banking77", "clinc150", "mtop", "massive-intent", "massive-scenario", "reddit", "stackexchange", "fewrel"]
 SMALL_TRAIN = 3000  # a train file with fewer rows keeps all of its labels
 SMALL_LLM = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -61,10 +62,6 @@ class Split:
         known = set(rows)
         rest = [row for i, row in enumerate(self.train) if i not in known]
         return Split([self.train[i] for i in rows] + rest, self.test, len(rows))
-
-    def short(self, test_rows: int) -> "Split":
-        """Only the examples and the first test rows."""
-        return Split(self.train[: self.kept], self.test[:test_rows], self.kept)
 
     def score(self, labelled: list[dict]) -> dict[str, float]:
         return score(labelled[-len(self.test) :], self.test)
