@@ -63,6 +63,10 @@ class Split:
         rest = [row for i, row in enumerate(self.train) if i not in known]
         return Split([self.train[i] for i in rows] + rest, self.test, len(rows))
 
+    def short(self, test_rows: int) -> "Split":
+        """Only the examples and the first test rows."""
+        return Split(self.train[: self.kept], self.test[:test_rows], self.kept)
+
     def score(self, labelled: list[dict]) -> dict[str, float]:
         return score(labelled[-len(self.test) :], self.test)
 

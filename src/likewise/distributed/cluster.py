@@ -1,12 +1,15 @@
 """Join or start a Ray cluster, and spread work over it."""
 
+import atexit
 import logging
 import os
 import pickle
+import shutil
 import site
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +31,11 @@ def connected(address: str) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    with tempfile.TemporaryDirectory() as home:
-        try:
-            _start(home) if address == LOCAL else _join(address)
-            yield
-        finally:
-            ray.shutdown()
+    try:
+        _start() if address == LOCAL else _join(address)
+        yield
+    finally:
+        ray.shutdown()
 
 
 def _join(address: str) -> None:
@@ -46,15 +48,21 @@ def _join(address: str) -> None:
         ) from error
 
 
-def _start(home: str) -> None:
-    """On loopback, and silent toward the outside.
+@cache
+def _home() -> tempfile.TemporaryDirectory[str]:
+    """Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home has this file."""
+    home, token = tempfile.TemporaryDirectory(), Path(".ray", "auth_token")
+    Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
+    if (Path.home() / token).exists():  # this process may have loaded it already
+        (home.name / token).parent.mkdir(mode=0o700)
+        shutil.copy(Path.home() / token, home.name / token)
+    atexit.register(home.cleanup)
+    return home
 
-    Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home folder has a
-    cluster file. So it starts in a home of its own, and the workers get the user's back.
-    """
-    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-    (Path.home() / ".ray").mkdir(mode=0o700, exist_ok=True)  # where Ray keeps its access token
-    Path(home, ".ray").symlink_to(Path.home() / ".ray", target_is_directory=True)
+
+def _start() -> None:
+    """On loopback, and silent toward the outside. Ray gets a home of its own, and the workers get the user's back."""
+    home = _home().name
     variables = dict.fromkeys(HOME_VARIABLES, home) | {OWN_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
     variables |= {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
     open_to_network, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
