@@ -1,4 +1,4 @@
-"""Every command and method, through the command and through Python, on short and long texts of sets not tuned for speed.
+"""Every command and method, through the command and through Python, on short and long texts.
 
 Each command starts with an empty cache. Python's time is a call in a process that has done its imports.
 """

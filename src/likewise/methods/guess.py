@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from likewise.methods.forms import flat
 from likewise.methods.head.head import Fitted, Head, fit_head, rank_within
@@ -13,6 +14,8 @@ from likewise.models.toolbox import Toolbox
 from likewise.task import Item, Labelled, Task
 
 SOURCE_ROWS, SOURCE_ROWS_PER_LABEL = 900, 20  # another domain teaches little more beyond the larger of these
+FEW_LABELS = 5  # up to here, labels are often about tone, which their names do not show to the encoder
+SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
 MAX_EXAMPLES = 60_000
 ENOUGH_EXAMPLES = 30  # of a label; then the source no longer helps with it
 
@@ -58,14 +61,33 @@ class Scene:
 
     def fit(self, seed: int, rows: np.ndarray | None = None, targets: np.ndarray | None = None) -> Fitted:
         """Fit to the taught rows and any more. Examples check the fit or, with none, the source does."""
-        checkable = self.is_example if self.is_example.any() else ~self.is_name
+        classes = self.targets.shape[1]
         if not len(self.taught):  # every label is then as likely as any other
-            even = np.full((1, self.targets.shape[1]), 1 / self.targets.shape[1])
-            return fit_head(self.points, np.zeros(1, int), even, np.zeros(1, bool), seed)
-        if rows is None or targets is None:
-            return fit_head(self.points, self.taught, self.targets, checkable, seed)
-        checkable = np.concatenate([checkable, np.zeros(len(rows), bool)])
-        return fit_head(self.points, np.r_[self.taught, rows], np.vstack([self.targets, targets]), checkable, seed)
+            return fit_head(self.points, np.zeros(1, int), np.full((1, classes), 1 / classes), np.zeros(1, bool), seed)
+        checkable = self.is_example if self.is_example.any() else ~self.is_name
+
+        def fit(rows: np.ndarray, targets: np.ndarray) -> Fitted:
+            return fit_head(self.points, rows, targets, np.pad(checkable, (0, len(rows) - len(checkable))), seed)
+
+        rows = self.taught if rows is None else np.r_[self.taught, rows]
+        targets = self.targets if targets is None else np.vstack([self.targets, targets])
+        fitted = fit(rows, targets)
+        if not self.is_name.all() or classes <= FEW_LABELS:
+            return fitted
+        # A name is worded unlike the rows. The rows that fit it best teach the label better.
+        free = np.setdiff1d(np.arange(self.own), rows)
+        sure, labels = _surest(fitted.logits[free])
+        return fit(np.r_[rows, free[sure]], np.vstack([targets, np.eye(classes)[labels]])) if len(sure) else fitted
+
+
+def _surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's surest rows and their labels, with a lift for labels that few rows lean to."""
+    shares = softmax(logits, axis=1)
+    shares /= np.sqrt(shares.sum(0)) + 1e-9
+    order = np.argsort(-shares.max(1) / shares.sum(1), kind="stable")
+    labels = shares[order].argmax(1)
+    kept = rank_within(labels) < np.minimum(SUREST_ROWS, SUREST_SHARE * np.bincount(labels)[labels])
+    return order[kept], labels[kept]
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ from scipy.special import log_softmax
 from likewise.methods.auto.first import Pool
 from likewise.methods.auto.groups import Group, group_rows
 from likewise.methods.forms import ClassForm, flat, shorten
+from likewise.methods.guess import FEW_LABELS
 from likewise.models.llm import LLM, Choice
 from likewise.task import Item, Task
 
 ROW_WORDS, DEMONSTRATION_WORDS = 200, 50
 CUE = "\nLabel:"
-FEW_LABELS, DEMONSTRATIONS_OF_FEW = 5, 3
+DEMONSTRATIONS_OF_FEW = 3
 LISTED_EXAMPLES, LISTED_WORDS = 5, 30
 
 

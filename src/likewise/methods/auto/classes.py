@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from likewise import progress
-from likewise.methods.auto.asking import FEW_LABELS, Asker, Evidence, expected_tokens, row_form
+from likewise.methods.auto.asking import Asker, Evidence, expected_tokens, row_form
 from likewise.methods.auto.confidence import Calibration
 from likewise.methods.auto.first import FirstGuess, Guessing, Pool, first_guess, from_head, probabilities_of
 from likewise.methods.auto.leading import HEAD_WEIGHT, Leading, lead
 from likewise.methods.auto.weighing import TRIAL_ROWS, Weighed, changed_rows, weigh
+from likewise.methods.guess import FEW_LABELS
 from likewise.methods.head.head import fit_head
 from likewise.models.toolbox import Toolbox
 from likewise.task import CUT, ENCODER, LLM, Item, Prediction, Task, joined_notes
