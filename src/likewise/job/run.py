@@ -26,10 +26,12 @@ class Run:
 
 def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbox:
     """The encoder is chosen for the table's language, unless the user named one."""
-    english = is_english([item for item, chosen in zip(job.items, job.chosen, strict=True) if item and chosen])
-    tools = Toolbox(options, english, dry_run)
+    tools = Toolbox(options, dry_run=dry_run)
+    tools.english = is_english(
+        [item for item, keep in zip(job.items, job.chosen, strict=True) if item and keep], tools.cache
+    )
     tools.check()
-    if not english and not options.encoder:
+    if not tools.english and not options.encoder:
         progress.say("Much of this table is not in English, so a multilingual encoder is used.")
     return tools
 

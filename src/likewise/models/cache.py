@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -93,6 +93,12 @@ class Cache:
             db.execute("BEGIN IMMEDIATE")
             db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
             self._evict(db)
+
+    def remember(self, key: bytes, compute: Callable[[], bytes]) -> bytes:
+        """For what is as cheap to lose as a vector."""
+        if (value := self.get([key]).get(key)) is None:
+            self.put(VECTOR, {key: (value := compute())})
+        return value
 
     def _evict(self, db: sqlite3.Connection) -> None:
         used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"  # noqa: E501

@@ -79,7 +79,9 @@ def _map(texts: list[str], labels: list[list[str]], colours: dict[str, str], opt
     from likewise.models.toolbox import Toolbox
 
     sample = [texts[row] for row in rows]
-    vectors = Toolbox(options, is_english(sample)).encoder.encode(sample).vectors
+    tools = Toolbox(options)
+    tools.english = is_english(sample, tools.cache)
+    vectors = tools.encoder.encode(sample).vectors
     places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=options.seed).fit_transform(vectors)
     names = np.array([labels[row][0] if labels[row] else "" for row in rows], object)
     series = [

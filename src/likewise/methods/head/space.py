@@ -6,6 +6,7 @@ No labels are involved, so one space serves any number of fits.
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,7 @@ from likewise.methods.head.graph import CANDIDATES, Graph, Links, mix, settle
 from likewise.methods.head.ridge import blocks
 from likewise.methods.head.words import count_words, rarity_of, weigh_words
 from likewise.methods.neighbours import nearest
-from likewise.models.cache import VECTOR, Cache, key_of
+from likewise.models.cache import Cache, key_of
 from likewise.models.encoder import unit, widened
 
 MAX_ANCHORS = 20_000
@@ -22,7 +23,7 @@ MIN_ANCHORS = 150  # in a smaller table, ten neighbours reach into other classes
 WIDTH = 384  # principal directions kept for the graph
 ROWS_FOR_DIRECTIONS = 3000
 SMOOTHING = 0.6
-RECIPE = 1  # part of the cache key of a table's neighbours: raise it when they change
+RECIPE = 1  # part of the cache key of a table's directions and neighbours: raise it when they change
 
 # Each smoothed description: the vectors that it starts from, and the links that it follows.
 SMOOTHED = {"topic": ("last", "either"), "style": ("all", "either"), "tight": ("all", "mutual")}
@@ -65,17 +66,20 @@ class Space:
         some = widened(layers[order[:: -(-len(order) // ROWS_FOR_DIRECTIONS)]])
         # Shrunk, so that a handful of rows are not pushed apart by their own mean.
         means = some.sum(0) / (len(some) + 1)
-        directions = {source: _principal_directions(v) for source, v in _sources(some, unit(some - means)).items()}
-        space = cls(means, rarity_of(counts), directions, {}, {})
         digest = hashlib.sha256(layers[order, :, :32].tobytes()).hexdigest()
 
+        def remembered(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+            key = key_of(name, RECIPE, layers.shape, anchors, digest)
+            return np.frombuffer(cache.remember(key, lambda: compute().astype(np.float32).tobytes()), np.float32)
+
+        space = cls(means, rarity_of(counts), {}, {}, {})
+        for source, vectors in _sources(some, unit(some - means)).items():
+            basis = remembered(f"{source} directions", partial(_principal_directions, vectors))
+            space.directions[source] = basis.reshape(vectors.shape[1], -1)
+
         def build(source: str, vectors: np.ndarray) -> Links:
-            key = key_of("neighbours", RECIPE, source, anchors, digest)
-            if not (record := cache.get([key]).get(key)):
-                ranked = vectors[order]
-                record = np.stack(nearest(ranked, ranked[:anchors], CANDIDATES), dtype=np.float32).tobytes()
-                cache.put(VECTOR, {key: record})
-            indices, cosines = np.frombuffer(record, np.float32).reshape(2, len(order), -1)[:, np.argsort(order)]
+            found = remembered(source, lambda: np.stack(nearest(vectors[order], vectors[order[:anchors]], CANDIDATES)))
+            indices, cosines = found.reshape(2, len(order), -1)[:, np.argsort(order)]
             space.graphs[source], links = Graph.build(vectors[:anchors], order[indices.astype(int)], cosines)
             return links
 
