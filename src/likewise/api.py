@@ -4,19 +4,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likewise import progress as progress_display
-from likewise.errors import InputError
-from likewise.job.layout import ROW_KEY, expected_names
-from likewise.job.output import output_columns
+from likewise.job.layout import expected_names
+from likewise.job.output import check_is_no_sheet, output_columns
 from likewise.job.prepare import Job, prepare
 from likewise.options import Options
 from likewise.result import Result
-from likewise.tables.files import check_holds, check_output, paths_among, read_table
+from likewise.tables.files import check_holds, check_output, paths_among
 from likewise.tables.frames import to_table
 
 if TYPE_CHECKING:
     from likewise.job.run import Run
-
-SHEET_BYTES = 1_000_000  # no one labels more by hand
 
 
 def label(
@@ -31,7 +28,7 @@ def label(
         chosen = Options.of(options)
         if output is not None:
             check_output(Path(output), paths_among(data, chosen.examples, chosen.source))
-            _check_is_no_sheet(Path(output))
+            check_is_no_sheet(Path(output))
         if ray:
             return _label_on_ray(data, output, "local" if ray is True else str(ray), chosen)
         return label_job(data, read_job(data, chosen), chosen, output and Path(output))
@@ -81,19 +78,6 @@ def _label_on_ray(table: Any, output: Any, address: str, options: Options) -> Re
     job, done = run_on_ray(pieces, Path(output), address, options)
     _save(job, done, options)
     return Result(done.stats, table, Path(output).resolve())
-
-
-def _check_is_no_sheet(path: Path) -> None:
-    """A labelled table may replace an earlier one, but not a sheet that someone may have filled in."""
-    if not path.exists() or path.stat().st_size > SHEET_BYTES:
-        return
-    try:
-        with progress_display.shown(False):
-            old = read_table(path, [ROW_KEY])
-    except InputError:
-        return
-    if ROW_KEY in old.names and "predicted" not in old.names:
-        raise InputError(f"{path} is a sheet from pick or audit, and may hold someone's labels. Choose another name.")
 
 
 def _check_save(options: Options) -> None:

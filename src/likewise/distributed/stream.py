@@ -20,7 +20,8 @@ from likewise.distributed.survey import survey
 from likewise.errors import WorkError
 from likewise.job.output import UNSURE_BELOW, count_rows, output_columns, row_predictions
 from likewise.job.prepare import Job, rows_where
-from likewise.job.run import Run, open_toolbox, stats_of
+from likewise.job.run import Run, open_toolbox
+from likewise.job.stats import job_stats, model_stats
 from likewise.methods.auto import auto
 from likewise.models.toolbox import Toolbox
 from likewise.options import Options
@@ -65,7 +66,9 @@ class Labeller:
         found = dict(zip(open_items, predictions, strict=True))
         rows = row_predictions(job, found, options.min_confidence, self.doubted)
         worker = platform.node(), os.getpid()
-        return Done(piece, _typed(job, output_columns(job, rows)), count_rows(job, rows), worker, self.tools.usage())
+        return Done(
+            piece, _typed(job, output_columns(job, rows)), count_rows(job, rows), worker, model_stats(self.tools)
+        )
 
 
 def _typed(job: Job, columns: list[Column]) -> list[Column]:
@@ -89,8 +92,8 @@ def run_on_ray(pieces: Pieces, output: Path, address: str, options: Options) -> 
         labeller = Labeller(pieces, found.columns, bare, given, model, outcome.doubted, tools)
         todo = pieces.split(min(auto.CHUNK_ROWS, -(-len(pieces) // (PIECES_PER_WORKER * workers))))
         counts, usages = _write(pieces, todo, spread(labeller, todo, workers, each), output)
-    stats = stats_of(job, options, len(pieces), found.open_rows) | counts | {"figures": outcome.figures}
-    stats |= _added([tools.usage(), *usages]) | {
+    stats = job_stats(job, options, len(pieces), found.open_rows) | counts | {"figures": outcome.figures}
+    stats |= _added([model_stats(tools), *usages]) | {
         "workers": len(usages),
         "seconds": round(time.perf_counter() - start, 2),
     }

@@ -2,16 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from likewise import progress
+from likewise.errors import InputError
 from likewise.job.labels import LabelSet
+from likewise.job.layout import ROW_KEY
 from likewise.job.prepare import Job
 from likewise.job.spans import spans_cell
+from likewise.tables.files import read_table
 from likewise.tables.table import Column
 from likewise.task import GIVEN, Item, Prediction, joined_notes
 
 OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")
 UNSURE_BELOW = 0.7
+SHEET_BYTES = 1_000_000  # no one labels more by hand
 LEFT_OUT = Prediction(note="left out by --where")
 
 
@@ -79,3 +85,16 @@ def count_rows(job: Job, rows: list[Prediction]) -> dict[str, Any]:
         "unsure_below": UNSURE_BELOW,
         "notes": dict(Counter(row.note for row in rows if row.note).most_common(10)),
     }
+
+
+def check_is_no_sheet(path: Path) -> None:
+    """A labelled table may replace an earlier one, but not a sheet that someone may have filled in."""
+    if not path.exists() or path.stat().st_size > SHEET_BYTES:
+        return
+    try:
+        with progress.shown(False):
+            old = read_table(path, [ROW_KEY])
+    except InputError:
+        return
+    if ROW_KEY in old.names and "predicted" not in old.names:
+        raise InputError(f"{path} is a sheet from pick or audit, and may hold someone's labels. Choose another name.")

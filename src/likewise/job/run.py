@@ -9,6 +9,7 @@ from likewise.errors import InputError
 from likewise.job.language import is_english
 from likewise.job.output import count_rows, row_predictions
 from likewise.job.prepare import Job
+from likewise.job.stats import job_stats, model_stats
 from likewise.methods.registry import checked_settings, run_method
 from likewise.models.llm import CAPPED
 from likewise.models.toolbox import Toolbox
@@ -36,11 +37,6 @@ def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbo
     return tools
 
 
-def stats_of(job: Job, options: Options, rows: int, to_label: int) -> dict[str, Any]:
-    stats = {"method": options.method, "rows": rows, "rows_to_label": to_label, "examples": len(job.task.examples)}
-    return stats | ({"example_files": job.example_counts} if options.examples is not None else {})
-
-
 def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
     start, items = time.perf_counter(), job.open_items()
     settings = checked_settings(options.method, assignments(options.set, "--set"), job.task)
@@ -51,12 +47,12 @@ def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
     rows = row_predictions(
         job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence, outcome.doubted
     )
-    stats, counts = stats_of(job, options, len(rows), len(items)), count_rows(job, rows)
+    stats, counts = job_stats(job, options, len(rows), len(items)), count_rows(job, rows)
     if dry_run:
         stats |= {"dry_run": True, "llm_rows": counts["decided_by"].get("llm", 0)}
     else:
         stats |= counts | {"figures": outcome.figures}
-    stats |= tools.usage() | {"seconds": round(time.perf_counter() - start, 2)}
+    stats |= model_stats(tools) | {"seconds": round(time.perf_counter() - start, 2)}
     if llm := stats.get("llm"):  # a failure on a trial row, or one that a second try mended, left no row unanswered
         notes = "".join({row.note for row in rows})
         llm["failures"] = [cause for cause in llm["failures"] if cause in notes or cause == llm["halted"]]

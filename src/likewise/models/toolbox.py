@@ -1,9 +1,8 @@
 """The models of one job, each found when it is first needed."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError
@@ -16,6 +15,7 @@ from likewise.models.joined import JoinedEncoder
 from likewise.models.llm import LLM
 from likewise.models.local import LocalLLM
 from likewise.models.pairs import PairEncoder
+from likewise.models.speed import local_seconds
 from likewise.models.words import WordEncoder
 from likewise.options import DEFAULT_ENCODER, LOCAL_LLM, MULTILINGUAL_ENCODER, Options
 
@@ -36,6 +36,7 @@ class Toolbox:
         self.hardware: Hardware = find_hardware(self.options.device)
         self.cache = Cache(not self.options.no_cache, rereads=self.options.other is not None or bool(self.options.save))
         self.seed = int(self.options.seed)
+        self.encoders: list[Encoder] = []
         self.llms: list[LLM] = []
         self.llm_allowed = self.options.llm != "none" and str(self.options.llm_rows) != "0"
         self.llm_named = self.llm_allowed and self.options.llm is not None
@@ -50,7 +51,11 @@ class Toolbox:
     @cached_property
     def encoder(self) -> Encoder:
         name = self.options.encoder or (DEFAULT_ENCODER if self.english else MULTILINGUAL_ENCODER)
-        return Encoder(find_model(str(name)), self.hardware, self.cache)
+        return self._encoder(str(name))
+
+    def _encoder(self, name: str) -> Encoder:
+        self.encoders.append(Encoder(find_model(name), self.hardware, self.cache))
+        return self.encoders[-1]
 
     @cached_property
     def head_encoder(self) -> Encoding:
@@ -59,7 +64,7 @@ class Toolbox:
         if not self.english:
             progress.say("The second encoder of --effort high reads only English, so it is left out.")
             return self.encoder
-        return JoinedEncoder(self.encoder, Encoder(find_model(SECOND_ENCODER), self.hardware, self.cache))
+        return JoinedEncoder(self.encoder, self._encoder(SECOND_ENCODER))
 
     @cached_property
     def pair_encoder(self) -> PairEncoder:
@@ -118,29 +123,8 @@ class Toolbox:
             return min(math.ceil(round(rows * share, 6)), CPU_LLM_ROWS if slow else rows)
         return rows if wanted == "all" else min(rows, int(wanted))
 
-    def usage(self) -> dict[str, Any]:
-        """What the models did, for --stats."""
-        stats: dict[str, Any] = {"device": str(self.hardware.device), "number_type": str(self.hardware.dtype)[6:]}
-        if "encoder" in vars(self):
-            stats["encoder"] = {"name": self.encoder.name, **asdict(self.encoder.usage)}
-        for role, llm in zip(("llm", "proxy"), self.llms, strict=False):
-            stats[role] = {"name": llm.name, **asdict(llm.usage), "failures": sorted(llm.usage.failures)}
-            if self.dry_run:
-                stats[role]["seconds"] = self._expected_seconds(llm)
-        if self.prices and self.llms:
-            stats["llm"]["cost"] = self.prices.cost(self.llm.usage.prompt_tokens, self.llm.usage.completion_tokens)
-        return stats
-
     def seconds_for(self, tokens: int, llm: LLM | None = None) -> float | None:
         """About how long a local LLM, by default that of --llm local, takes over so many tokens here."""
-        from likewise.models.speed import local_seconds
-
         if llm is not None and not isinstance(llm, LocalLLM):
             return None
         return local_seconds(tokens, self.hardware, llm.files if llm else None)
-
-    def _expected_seconds(self, llm: LLM) -> float:
-        from likewise.models.speed import served_seconds
-
-        local = self.seconds_for(llm.usage.prompt_tokens + 3 * llm.usage.completion_tokens, llm)
-        return served_seconds(llm.usage, self.options.concurrency) if local is None else local
