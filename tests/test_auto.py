@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,14 +7,16 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import likewise
+from likewise.methods import neighbours
 from likewise.methods.auto import auto
 from likewise.methods.auto.debias import fit_to_labels, fit_to_table
 from likewise.methods.auto.groups import group_rows
 from likewise.methods.head import head, ridge, space
 from likewise.methods.head.ridge import Ridge
-from likewise.methods.neighbours import nearest
+from likewise.methods.neighbours import Index, nearest
 from likewise.methods.stacking import fit_weights, log_likelihood
 from likewise.models import toolbox
+from likewise.models.encoder import unit
 from likewise.models.llm import Sharing
 from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
 
@@ -76,6 +80,7 @@ def test_llm_rows_bounds_what_a_real_llm_is_asked():
 def test_rows_beyond_the_sample_are_labelled_alike_in_any_chunks(monkeypatch):
     rows = topic_rows(400)
     monkeypatch.setattr(auto, "SAMPLE_ROWS", 160)
+    monkeypatch.setattr(neighbours, "WORTH_AN_INDEX", 100)
     whole = label(rows, 35)
     monkeypatch.setattr(auto, "CHUNK_ROWS", 37)
     assert label(rows, 35).predicted == whole.predicted
@@ -178,3 +183,12 @@ def test_stacking_finds_the_bounded_optimum(seed, spread):
 
     best = minimize(loss, np.ones(3), bounds=[(0.1, None)] * 3).fun
     assert loss(fit_weights(scores, labels, np.ones(3), spread, least=0.1)) == pytest.approx(best, abs=0.02)
+
+
+def test_the_index_finds_nearly_all_neighbours_even_among_copies():
+    vectors = unit(np.random.default_rng(0).normal(size=(5200, 12))).astype(np.float32)
+    vectors[5000:] = vectors[0]
+    index, exact = Index(vectors), nearest(vectors[:200], vectors, 32)[1]
+    indices, scores = index.nearest(vectors[:200], 32)
+    assert (np.abs(scores - exact) < 2e-3).mean() > 0.95
+    assert (pickle.loads(pickle.dumps(index)).nearest(vectors[7:8], 32)[0] == indices[7]).all()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from likewise.methods.neighbours import nearest
+from likewise.methods.neighbours import Index
 
 NEIGHBOURS = 10
 CANDIDATES = 32  # how far a row looks for anchors that count it among their own neighbours
@@ -25,17 +25,17 @@ class Links:
 
 @dataclass(frozen=True)
 class Graph:
-    anchors: np.ndarray
+    anchors: Index
     reach: np.ndarray  # each anchor's cosine to its farthest neighbour
 
     @classmethod
     def build(cls, anchors: np.ndarray, indices: np.ndarray, cosines: np.ndarray) -> tuple["Graph", Links]:
         """The graph and the links of some rows, from their nearest anchors. The anchors are the first of them."""
-        graph = cls(anchors, cosines[: len(anchors), NEIGHBOURS])
+        graph = cls(Index(anchors), cosines[: len(anchors), NEIGHBOURS])
         return graph, graph._weigh(indices, cosines)
 
     def link(self, vectors: np.ndarray) -> Links:
-        return self._weigh(*nearest(vectors, self.anchors, CANDIDATES))
+        return self._weigh(*self.anchors.nearest(vectors, CANDIDATES))
 
     def _weigh(self, indices: np.ndarray, cosines: np.ndarray) -> Links:
         other = np.ones(cosines.shape, bool)
@@ -47,7 +47,7 @@ class Graph:
             weights = (weights / (weights.sum(1, keepdims=True) + own_weight)).astype(np.float32)
             rows, columns = weights.nonzero()
             entries = weights[rows, columns], (rows, indices[rows, columns])
-            return sparse.csr_array(entries, shape=(len(indices), len(self.anchors)))
+            return sparse.csr_array(entries, shape=(len(indices), len(self.reach)))
 
         return Links(matrix(mine * 1.0 + theirs, 0.0), matrix((mine & theirs) * 1.0, 0.5))
 
