@@ -78,3 +78,11 @@ def test_a_frame_with_numbered_columns_and_a_named_index_is_saved_whole(tmp_path
     frame = pd.DataFrame([row.values() for row in partly_labelled(ROWS, 12)]).rename_axis("ticket")
     likewise.label(frame, text=0, label=1, encoder=ENCODER).save(tmp_path / "out.parquet")
     assert list(pd.read_parquet(tmp_path / "out.parquet").columns) == ["ticket", "0", "1", *OUTPUT_COLUMNS]
+
+
+def test_texts_that_look_like_paths_do_not_stop_a_save(tmp_path):
+    texts, output = ["~so tired today", "包" * 100, "a\0b"], tmp_path / "out.jsonl"
+    output.touch()
+    examples = zip(["sleepy", "parcel"], ["mood", "post"], strict=True)
+    likewise.label(texts, examples=examples, encoder=ENCODER, output=output).save(output)
+    assert len(output.read_text().splitlines()) == 3

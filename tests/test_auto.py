@@ -11,7 +11,7 @@ from likewise.methods import neighbours
 from likewise.methods.auto import auto
 from likewise.methods.auto.debias import fit_to_labels, fit_to_table
 from likewise.methods.auto.groups import group_rows
-from likewise.methods.head import head, ridge, space
+from likewise.methods.head import blocks, head, space
 from likewise.methods.head.ridge import Ridge
 from likewise.methods.neighbours import Index, nearest
 from likewise.methods.stacking import fit_weights, log_likelihood
@@ -89,7 +89,7 @@ def test_rows_beyond_the_sample_are_labelled_alike_in_any_chunks(monkeypatch):
 
 def test_more_examples_than_landmarks(monkeypatch):
     monkeypatch.setattr(head, "MAX_LANDMARKS", 30)
-    monkeypatch.setattr(ridge, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 64)
     rows = topic_rows(300)
     assert accuracy(label(rows, 200).predicted[200:], rows[200:]) > 0.95
 

@@ -14,6 +14,7 @@ from likewise.models.hardware import Hardware, find_hardware
 from likewise.models.hub import find_model
 from likewise.models.llm import Choice
 from likewise.models.local import LocalLLM
+from likewise.models.packed import PackedRunner
 from tests.conftest import ENCODER, LLM, topic_rows
 
 EXACT = Hardware(torch.device("cpu"), torch.float32)
@@ -92,6 +93,7 @@ def test_a_full_gpu_gives_the_cpus_scores(little_memory):
     hardware = Hardware(torch.device("cuda"), torch.float32, scale=64)
     llm, plain = (LocalLLM(find_model(LLM), one, Cache(False)) for one in (hardware, EXACT))
     scores(llm, TEXTS[:2])
+    assert isinstance(llm.runner, PackedRunner)
     little_memory(250e6)
     assert scores(llm, TEXTS[:300])[:20] == pytest.approx(scores(plain, TEXTS[:20]), abs=0.01)
     assert hardware.scale < 64

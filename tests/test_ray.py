@@ -9,6 +9,7 @@ import likewise
 from likewise.distributed import stream
 from likewise.distributed.cluster import connected
 from likewise.methods.auto import auto
+from likewise.tables.pieces import Pieces
 from tests.conftest import ENCODER, LLM, topic_rows
 
 ROWS = topic_rows(1500)
@@ -72,7 +73,7 @@ def test_workers_ask_the_llm_within_its_rows(cluster, table, tmp_path, monkeypat
     parquet.write_table(table.select(["text"]).slice(0, 80), tmp_path / "few.parquet")
     options = {"labels": ["food", "money", "pets"], "encoder": ENCODER, "llm": LLM, "llm_rows": 40}
     result = likewise.label(tmp_path / "few.parquet", output=tmp_path / "out.parquet", ray=True, **options)
-    assert 25 <= result.stats["decided_by"]["llm"] <= 40
+    assert result.stats["decided_by"]["llm"] == 40
     assert sum(row["decided_by"] == "llm" for row in result.table) == result.stats["decided_by"]["llm"]
     assert result.stats["rows"] == len(result.predicted) == 80
 
@@ -91,3 +92,22 @@ def test_workers_ask_the_llm_within_its_rows(cluster, table, tmp_path, monkeypat
 )
 def test_a_mistake_is_named_before_any_cluster_starts(table, run, arguments, message):
     assert message in run("label", *arguments, "--ray", status=2).output
+
+
+def test_entities_in_a_partitioned_folder_of_which_a_part_is_left_out(cluster, tmp_path):
+    for code in ("007", "120"):
+        (tmp_path / f"zip=1/table/zip={code}").mkdir(parents=True)
+        parquet.write_table(
+            pa.table({"text": ["Ann Lee flew to Oslo."] * 8}), tmp_path / f"zip=1/table/zip={code}/a.parquet"
+        )
+    options = {"entities": True, "labels": ["person", "location"], "where": {"zip": "007"}}
+    rows = likewise.label(tmp_path / "zip=1/table", output=tmp_path / "out.parquet", ray=True, **options).table
+    assert [row["zip"] for row in rows] == ["007"] * 8 + ["120"] * 8
+    assert [span["text"] for span in rows[7]["predicted"]] == ["Ann Lee", "Oslo"]
+    assert rows[8]["predicted"] is None
+
+
+def test_a_folders_name_is_no_column_of_a_file_in_it(tmp_path):
+    (tmp_path / "team=a").mkdir()
+    parquet.write_table(pa.table({"team": ["x", "y"]}), tmp_path / "team=a/t.parquet")
+    assert Pieces(tmp_path / "team=a/t.parquet").take([0, 1], ["team"]).columns[0].values() == ["x", "y"]

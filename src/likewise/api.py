@@ -27,7 +27,7 @@ def label(
     with progress_display.shown(progress):
         chosen = Options.of(options)
         if output is not None:
-            check_output(Path(output), paths_among(data, chosen.examples, chosen.source))
+            check_output(Path(output), paths_among(data, chosen.examples, chosen.source, chosen.labels))
             check_is_no_sheet(Path(output))
         if ray:
             return _label_on_ray(data, output, "local" if ray is True else str(ray), chosen)

@@ -81,7 +81,9 @@ class Options:
         for name in given:
             if name not in known:
                 raise InputError(f"There is no option {name!r}.{suggestion(name, known)} See docs/python.md.")
-        return cls(**given)
+        # A zip can be read only once.
+        lists: dict[str, Any] = {name: list(value) for name, value in given.items() if isinstance(value, zip)}
+        return cls(**{**given, **lists})
 
 
 def assignments(given: Mapping[str, Any] | str | Sequence[str] | None, flag: str) -> list[tuple[str, Any]]:

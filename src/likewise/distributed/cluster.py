@@ -114,7 +114,7 @@ def spread(
             )
             yield from (pickle.loads(row["done"]) for row in done.iter_rows())
     except ray.exceptions.RayError as error:
-        cause = str(getattr(error, "cause", error)).strip().splitlines()[-1]
+        cause = str(getattr(error, "cause", error)).strip().rpartition("\n")[2] or type(error).__name__
         raise WorkError(
             f"A Ray worker failed: {cause.rstrip('.')}. Every worker needs this version of likewise, the models, and "
             "the table under the same path. Nothing was written."

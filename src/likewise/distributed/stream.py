@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from likewise import progress
 from likewise.distributed.cluster import connected, seats, spread
-from likewise.distributed.survey import survey
+from likewise.distributed.survey import Survey, survey
 from likewise.errors import WorkError
 from likewise.job.output import UNSURE_BELOW, count_rows, output_columns, row_predictions
 from likewise.job.prepare import Job, rows_where
@@ -45,13 +45,14 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Labeller:
+class Worker:
     """What a worker holds."""
 
     pieces: Pieces
     columns: list[str]
     job: Job
     given: dict[int, Any]  # by row of the whole table
+    llm_rows: dict[Piece, int]
     model: auto.Model
     doubted: Mapping[Item, int]
     tools: Toolbox
@@ -62,7 +63,7 @@ class Labeller:
         items, chosen = self.job.layout.items(table), rows_where(table, options)
         job = replace(self.job, table=table, items=items, given=given, chosen=chosen)
         open_items = job.open_items()
-        predictions = self.model.predict(open_items, self.model.allowance(piece.start, piece.rows, len(self.pieces)))
+        predictions = self.model.predict(open_items, self.llm_rows[piece])
         found = dict(zip(open_items, predictions, strict=True))
         rows = row_predictions(job, found, options.min_confidence, self.doubted)
         worker = platform.node(), os.getpid()
@@ -75,7 +76,7 @@ def _typed(job: Job, columns: list[Column]) -> list[Column]:
     """As Arrow arrays whose types do not depend on the piece."""
     label = to_array(Column("", job.labels.values)).type
     types = [SPANS if job.layout.kind == "entities" else label, pa.float64(), label, pa.string(), pa.string()]
-    return [Column(one.name, to_array(one).cast(kind)) for one, kind in zip(columns, types, strict=True)]
+    return [Column(one.name, pa.array(one.values(), kind)) for one, kind in zip(columns, types, strict=True)]
 
 
 def run_on_ray(pieces: Pieces, output: Path, address: str, options: Options) -> tuple[Job, Run]:
@@ -88,10 +89,13 @@ def run_on_ray(pieces: Pieces, output: Path, address: str, options: Options) -> 
         model = auto.fit(job.task, items, tools, found.open_rows)
         outcome = model.outcome(items, model.predict(items), tools)
         given = {job.table.number(row): answer for row, answer in enumerate(job.given) if answer is not None}
-        bare = replace(job, table=pieces.header, items=[], given=[], chosen=[])
-        labeller = Labeller(pieces, found.columns, bare, given, model, outcome.doubted, tools)
+        labels = replace(job.labels, values=to_array(Column("", job.labels.values)).to_pylist())  # of one type
+        bare = replace(job, table=pieces.header, labels=labels, items=[], given=[], chosen=[])
         todo = pieces.split(min(auto.CHUNK_ROWS, -(-len(pieces) // (PIECES_PER_WORKER * workers))))
-        counts, usages = _write(pieces, todo, spread(labeller, todo, workers, each), output)
+        llm_rows = _llm_rows(model, found, todo)
+        worker = Worker(pieces, found.columns, bare, given, llm_rows, model, outcome.doubted, tools)
+        tools.unload()  # a worker may share this machine's GPU
+        counts, usages = _write(pieces, todo, spread(worker, todo, workers, each), output)
     stats = job_stats(job, options, len(pieces), found.open_rows) | counts | {"figures": outcome.figures}
     stats |= _added([model_stats(tools), *usages]) | {
         "workers": len(usages),
@@ -99,6 +103,16 @@ def run_on_ray(pieces: Pieces, output: Path, address: str, options: Options) -> 
     }
     rows = row_predictions(job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence)
     return job, Run(rows, outcome, stats, tools)
+
+
+def _llm_rows(model: auto.Model, found: Survey, todo: list[Piece]) -> dict[Piece, int]:
+    """Each piece's part of the LLM's rows, by how many of its rows the fit has not answered."""
+    sample, table = set(model.sample), found.job.table
+    waiting = found.is_open.copy()
+    waiting[[table.number(row) for row, item in enumerate(found.job.items) if item in sample]] = False
+    counts = [int(waiting[piece.start : piece.start + piece.rows].sum()) for piece in todo]
+    starts, total = accumulate(counts, initial=0), max(1, sum(counts))
+    return {piece: model.allowance(next(starts), count, total) for piece, count in zip(todo, counts, strict=True)}
 
 
 def _write(

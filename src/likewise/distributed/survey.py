@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from likewise import progress
 from likewise.job.examples import Marked, match_rows, read_marked
 from likewise.job.layout import ROW_KEY, Layout
@@ -11,14 +13,15 @@ from likewise.options import Options, assignments
 from likewise.tables.pieces import Pieces
 
 ROWS_AT_ONCE = 100_000
-NO_BAR = b"\xff" * 9  # above every lot
+NO_CUTOFF = b"\xff" * 9  # above every lot
 
 
 @dataclass(frozen=True)
 class Survey:
     job: Job  # on the rows that have or match a label, and on `auto`'s sample
     columns: list[str]  # those that the job reads
-    open_rows: int  # of the whole table; past the sample, a repeated text counts each time
+    is_open: np.ndarray  # for each row of the whole table, whether it needs a label
+    open_rows: int  # past the sample, a repeated text counts each time
 
 
 def survey(pieces: Pieces, options: Options) -> Survey:
@@ -29,7 +32,8 @@ def survey(pieces: Pieces, options: Options) -> Survey:
     wanted = [*layout.texts, layout.label, ROW_KEY, *(name for name, _ in assignments(options.where, "--where"))]
     columns = list(dict.fromkeys(column.name for name in wanted if (column := header.find(name))))
     files = read_marked(options.examples, "--examples", layout, options)
-    kept, lots, bar, open_rows = {0}, dict[bytes, int](), NO_BAR, 0
+    kept, lots, cutoff = {0}, dict[bytes, int](), NO_CUTOFF
+    is_open, matched = np.zeros(len(pieces), bool), False
     with progress.bar("Reading", len(pieces)) as advance:
         for piece in pieces.split(ROWS_AT_ONCE):
             table = pieces.read(piece, columns)
@@ -40,14 +44,18 @@ def survey(pieces: Pieces, options: Options) -> Survey:
                 matches = match_rows(own, file)
                 known.update(*(matches[row] for row in file.labelled()))
             kept.update(piece.start + row for row in known)
-            for row, (item, chosen) in enumerate(zip(items, rows_where(table, options), strict=True)):
-                if item and chosen and row not in known:
-                    open_rows += 1
-                    if (lot := auto.lot(item, int(options.seed))) < bar:
+            chosen = rows_where(table, options)
+            matched = matched or any(chosen)
+            for row, item in enumerate(items):
+                if item and chosen[row] and row not in known:
+                    is_open[piece.start + row] = True
+                    if (lot := auto.lot(item, int(options.seed))) < cutoff:
                         lots.setdefault(lot, piece.start + row)
             if len(lots) > auto.SAMPLE_ROWS:
-                *lowest, bar = sorted(lots)[: auto.SAMPLE_ROWS + 1]
+                *lowest, cutoff = sorted(lots)[: auto.SAMPLE_ROWS + 1]
                 lots = {lot: lots[lot] for lot in lowest}
             advance(piece.rows)
+    if not matched:  # the message lists the values that the kept rows hold
+        kept.update(range(0, len(pieces), len(pieces) // 1000 + 1))
     job = prepare(pieces.take(sorted({*kept, *lots.values()}), columns), options, layout=layout)
-    return Survey(job, columns, open_rows if bar != NO_BAR else len(job.open_items()))
+    return Survey(job, columns, is_open, int(is_open.sum()) if cutoff != NO_CUTOFF else len(job.open_items()))

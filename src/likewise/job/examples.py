@@ -66,8 +66,6 @@ def _each_table(given: Any) -> list[Any]:
 
 def _with_names(data: Any, layout: Layout) -> Any:
     """Rows given as (text, label) or (first, second, label) become dictionaries."""
-    if isinstance(data, zip):
-        data = list(data)
     names = [*(layout.texts if layout.kind == "pairs" else ["text"]), layout.label]
     if isinstance(data, list | tuple) and all(isinstance(row, list | tuple) and len(row) == len(names) for row in data):
         return [dict(zip(names, row, strict=True)) for row in data]

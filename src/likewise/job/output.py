@@ -1,4 +1,4 @@
-"""The five columns that a labelled table gains."""
+"""The output: its five columns, their counts, and what it may replace."""
 
 from collections import Counter
 from collections.abc import Mapping

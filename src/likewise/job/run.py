@@ -34,6 +34,8 @@ def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbo
     tools.check()
     if not tools.english and not options.encoder:
         progress.say("Much of this table is not in English, so a multilingual encoder is used.")
+    if options.effort == "high" and job.task.kind != "classes":
+        progress.say("--effort high changes nothing for pairs or entities.")
     return tools
 
 

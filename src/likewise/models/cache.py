@@ -62,14 +62,14 @@ def key_of_text(recipe: bytes, text: str) -> bytes:
 class Cache:
     """With `on_disk=False`, answers last as long as this object. So do the latest vectors, with `rereads`."""
 
-    def __init__(self, on_disk: bool = True, *, rereads: bool = False) -> None:
+    def __init__(self, on_disk: bool = True, rereads: bool = False) -> None:
         self.on_disk, self.rereads, self.limit = on_disk, rereads, cache_limit() if on_disk else MEMORY_LIMIT
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         self._replaced = False
 
-    def __reduce__(self) -> tuple[type, tuple[bool]]:
-        return Cache, (self.on_disk,)
+    def __reduce__(self) -> tuple[type, tuple[bool, bool]]:
+        return Cache, (self.on_disk, self.rereads)
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found, today = {}, int(time.time() // DAY)

@@ -18,6 +18,7 @@ INNER_DEPTHS = (7 / 12, 10 / 12)
 OLD_POOLING_KEYS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
 INT8_COSINE = 0.995  # an encoder whose int8 vectors lie further from its own is run without
 # Texts of many kinds, to show how large each channel gets. They are fixed, so a vector depends on its text alone.
+# They also mark the middle of the space for `JoinedEncoder`. Changing them changes predictions: raise encoder.RECIPE.
 CALIBRATION = [
     "Hi",
     "set an alarm for seven",
@@ -46,11 +47,17 @@ def load_embedder(files: ModelFiles, hardware: Hardware) -> Embedder:
     if not (pooling and is_bert(files) and (files.folder / "tokenizer.json").is_file()):
         return LibraryEmbedder(files, hardware)
     try:
-        if hardware.int8 and (quick := PackedEmbedder(files, hardware, pooling, int8=True)).calibrate() > INT8_COSINE:
-            return quick
-        return PackedEmbedder(files, hardware, pooling)
+        return (hardware.int8 and _in_int8(files, hardware, pooling)) or PackedEmbedder(files, hardware, pooling)
     except Exception as error:  # safetensors and tokenizers raise bare exceptions
         raise unreadable(files, error) from error
+
+
+def _in_int8(files: ModelFiles, hardware: Hardware, pooling: str) -> "PackedEmbedder | None":
+    embedder = PackedEmbedder(files, hardware, pooling, int8=True)
+    try:
+        return embedder if embedder.calibrate() > INT8_COSINE else None
+    except (RuntimeError, AttributeError):  # not every build of torch has oneDNN's int8 operators
+        return None
 
 
 def _simple_pooling(files: ModelFiles) -> str | None:

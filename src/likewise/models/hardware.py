@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -40,16 +41,22 @@ class Hardware:
         return int(BLOCK_TOKENS * self.scale)
 
     def in_batches(
-        self, sizes: Sequence[int], room: int, work: Callable[[list[int]], Done], *, by_size: bool = True
+        self,
+        sizes: Sequence[int],
+        room: int,
+        work: Callable[[list[int]], Done],
+        *,
+        by_size: bool = True,
+        most: float = LARGEST_SCALE,
     ) -> Iterator[tuple[list[int], Done]]:
-        """Do `work` on batches of indices whose sizes add up to about `room`, times the scale.
+        """Do `work` on batches of indices whose sizes add up to about `room`, times the scale or `most`.
 
         A batch that runs out of memory is done again in smaller ones, and later batches stay that small.
         """
         order = np.argsort(sizes, kind="stable") if by_size else np.arange(len(sizes))
         ends, start = np.r_[0, np.cumsum(np.asarray(sizes)[order])], 0
         while start < len(order):
-            batch = order[start : np.searchsorted(ends, ends[start] + room * self.scale)].tolist()
+            batch = order[start : np.searchsorted(ends, ends[start] + room * min(self.scale, most))].tolist()
             try:
                 done = work(batch)
             except torch.OutOfMemoryError:
@@ -59,6 +66,15 @@ class Hardware:
             else:
                 start += len(batch)
                 yield batch, done
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """For work that cannot be done in smaller batches."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise WorkError(OUT_OF_MEMORY) from None
 
 
 def find_hardware(device: str | None = None) -> Hardware:
@@ -72,9 +88,13 @@ def find_hardware(device: str | None = None) -> Hardware:
     if named and named not in NUMBER_TYPES:
         raise InputError(f"LIKEWISE_DTYPE is {named!r}. Set it to one of {listing(NUMBER_TYPES)}, or unset it.")
     dtype = NUMBER_TYPES[named or ("bfloat16" if has_bfloat16(place) else "float32")]
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. That spares every layer its page faults.
-    torch.empty(31 << 20, dtype=torch.uint8)
+    _keep_freed_memory()
     return Hardware(place, dtype, not named and _has_int8(place), _scale(place), device)
+
+
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it keeps smaller ones for reuse, which spares each layer page faults."""
+    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 def _scale(device: torch.device) -> float:
@@ -86,7 +106,7 @@ def _scale(device: torch.device) -> float:
 
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cuda.get_device_capability(device)[0] >= 8
     # Elsewhere torch emulates bfloat16, several times slower than float32.
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 

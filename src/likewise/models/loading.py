@@ -100,6 +100,8 @@ def _packed(model: Any, hardware: Hardware, usage: Usage) -> "PackedRunner | Non
     try:
         runner = PackedRunner(model, hardware, Usage())
         gap = np.abs(np.subtract(runner.score(trial), expected)).mean()
+    except torch.OutOfMemoryError:
+        raise
     except (NotImplementedError, TypeError, KeyError, ValueError, IndexError, RuntimeError):
         gap = np.inf
     if not gap < (0.2 if hardware.dtype.itemsize == 2 else 1e-3):

@@ -22,8 +22,9 @@ from likewise.models.trie import shared_length
 from likewise.models.writer import FormWriter, Writer
 
 FORM_CUE = " Label:"
-# Rows between saves to the cache. The cuts are fixed, so a resumed run packs its rows as an unbroken one does.
+# Rows between saves to the cache. Writing holds all their keys and values at once.
 SCORED_AT_ONCE, WRITTEN_AT_ONCE = 48, 24
+GPU_TIMES = 8  # as many, memory allowing
 
 Request = TypeVar("Request")
 
@@ -90,7 +91,8 @@ class LocalLLM:
             return results
 
         with progress.bar(f"Asking {self.name}", sum(sizes)) as advance:
-            for batch, results in self.hardware.in_batches(sizes, at_once, work, by_size=False):
+            most = 1 if self.hardware.on_cpu else GPU_TIMES
+            for batch, results in self.hardware.in_batches(sizes, at_once, work, by_size=False, most=most):
                 self.usage.requests += len(batch)
                 new = {
                     order[i]: json.dumps(one, default=asdict).encode() for i, one in zip(batch, results, strict=True)

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
+
 from likewise import progress
 from likewise.errors import InputError
 from likewise.models.budget import Budget, Prices
@@ -106,6 +108,15 @@ class Toolbox:
         server.connect()
         self.llms.append(ServedLLM(server, self._answer_cache(), options.concurrency, options.context))
         return self.llms[-1]
+
+    def unload(self) -> None:
+        """Free the models' weights. They load again when next needed."""
+        llms = [llm for llm in self.llms if isinstance(llm, LocalLLM)]
+        parts = [*self.encoders, *llms, vars(self).get("pair_encoder"), vars(self).get("word_encoder")]
+        for part in filter(None, parts):
+            for name in ("embedder", "runner", "_loaded", "bert"):
+                vars(part).pop(name, None)
+        torch.cuda.empty_cache()
 
     def _answer_cache(self) -> Cache:
         return Cache(on_disk=False) if self.dry_run else self.cache

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from likewise import progress
 from likewise.errors import InputError
 from likewise.models.cache import Cache
-from likewise.models.hardware import Hardware
+from likewise.models.hardware import Hardware, within_memory
 from likewise.models.hub import ModelFiles
 from likewise.models.loading import load_model, load_tokenizer, loading
 from likewise.models.local import LocalLLM
@@ -37,7 +37,7 @@ class Schedule:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Repeatable random numbers that leave the caller's own untouched."""
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count() * torch.cuda.is_initialized())):
         torch.manual_seed(seed)
         yield
 
@@ -50,7 +50,7 @@ def train(model: nn.Module, loss: Callable[[np.ndarray], Tensor], rows: int, sch
     optimiser = torch.optim.AdamW(model.parameters(), schedule.learning_rate, fused=True)
     rate = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / steps)
     best, best_state = np.inf, None
-    with progress.bar("Training", steps) as advance:
+    with progress.bar("Training", steps) as advance, within_memory():
         for _ in range(schedule.epochs):
             model.train()
             for batch in _parts(random.permutation(kept), schedule.batch):

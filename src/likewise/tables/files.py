@@ -94,7 +94,9 @@ def check_holds(table: Table, path: Path) -> None:
 def paths_among(*given: object) -> list[Path]:
     """The tables that are files, among some tables or lists of them."""
     some = (one for each in given for one in (each[:100] if isinstance(each, list | tuple) else [each]))
-    return [Path(one).expanduser() for one in some if isinstance(one, str | os.PathLike) and len(str(one)) < 250]
+    # A list may hold texts instead, on which Path's own methods raise.
+    paths = (os.path.expanduser(one) for one in some if isinstance(one, str | os.PathLike))  # noqa: PTH111
+    return [Path(path) for path in paths if os.path.isfile(path)]  # noqa: PTH113
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import dataset
@@ -23,13 +24,19 @@ class Piece:
     rows: int
 
 
+def _partitioning(path: Path) -> Any:
+    """Folders inside the table that are called NAME=VALUE give columns of text, so that 007 stays 007."""
+    names = dict.fromkeys(one.name.partition("=")[0] for one in sorted(path.rglob("*=*")) if one.is_dir())
+    return dataset.partitioning(pa.schema(dict.fromkeys(names, pa.string())), flavor="hive") if names else None
+
+
 class Pieces:
     """The files of a folder follow each other by name. At most one row group is held at a time."""
 
     def __init__(self, path: Path) -> None:
         self.title, self._held = str(path), dict[tuple, pa.Table]()
         with reading(path), self._as_parquet():
-            found = dataset.dataset(path.resolve(), format="parquet", partitioning="hive")
+            found = dataset.dataset(path.resolve(), format="parquet", partitioning=_partitioning(path))
             files = sorted(found.get_fragments(), key=lambda file: file.path)
             schemas = [found.schema, *(file.physical_schema for file in files)]
             self.schema = pa.unify_schemas(schemas, promote_options="permissive")

@@ -11,10 +11,9 @@ from likewise.errors import listing
 from likewise.methods.forms import EntityForm, Reading
 from likewise.methods.retrieval import ask_with, retrieve, tfidf
 from likewise.methods.tagger import Tagger
-from likewise.models.hardware import Hardware
-from likewise.models.hub import ModelFiles, find_model
+from likewise.models.hub import find_model
 from likewise.models.llm import LLM
-from likewise.models.recogniser import recognise, tag_of
+from likewise.models.recogniser import EntityFinder, tag_of
 from likewise.models.toolbox import RECOGNISER, Toolbox
 from likewise.task import ENCODER, Labelled, Prediction, Span, Task
 
@@ -25,15 +24,11 @@ NOTHING_FOUND = 0.9  # the recogniser's confidence in a text where it finds no e
 
 @dataclass(frozen=True)
 class Recogniser:
-    files: ModelFiles
-    hardware: Hardware
+    finder: EntityFinder
     types: dict[str | None, int]
 
     def read(self, texts: Sequence[str]) -> list[Reading]:
-        found = [
-            [entity for entity in some if entity[2] in self.types]
-            for some in recognise(self.files, self.hardware, texts)
-        ]
+        found = [[entity for entity in some if entity[2] in self.types] for some in self.finder.find(texts)]
         return [
             Reading(
                 tuple(Span(start, end, self.types[tag]) for start, end, tag, _ in some),
@@ -117,7 +112,8 @@ def _from_names(form: EntityForm, sample: Sequence[str], tools: Toolbox, llm_row
     tags = [tag_of(name) for name in form.task.labels]
     if all(tags) and tools.english and not tools.llm_named:
         return EntityModel(
-            form, Recogniser(find_model(RECOGNISER), tools.hardware, {tag: i for i, tag in enumerate(tags)})
+            form,
+            Recogniser(EntityFinder(find_model(RECOGNISER), tools.hardware), {tag: i for i, tag in enumerate(tags)}),
         )
     model = EntityModel(form, None, tools.llm)
     asked = list(sample[:llm_rows])

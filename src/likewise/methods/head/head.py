@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
+from likewise.methods.head.blocks import blocks
 from likewise.methods.head.centres import Centres
 from likewise.methods.head.graph import influence, mix, settle
-from likewise.methods.head.ridge import Ridge, blocks
+from likewise.methods.head.ridge import Ridge
 from likewise.methods.head.space import Points
 from likewise.methods.head.views import VIEWS
 from likewise.methods.stacking import fit_weights

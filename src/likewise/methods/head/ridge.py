@@ -5,12 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-BLOCK_ROWS = 4096
-
-
-def blocks(rows: int) -> list[slice]:
-    """Kernels are made a block of rows at a time, so that none is ever rows x landmarks."""
-    return [slice(start, start + BLOCK_ROWS) for start in range(0, rows, BLOCK_ROWS)]
+from likewise.methods.head.blocks import blocks
 
 
 @dataclass(frozen=True)

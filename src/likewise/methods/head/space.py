@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from likewise.methods.head.blocks import blocks
 from likewise.methods.head.graph import CANDIDATES, Graph, Links, mix, settle
-from likewise.methods.head.ridge import blocks
 from likewise.methods.head.words import count_words, rarity_of, weigh_words
 from likewise.methods.neighbours import nearest
 from likewise.models.cache import Cache, key_of
@@ -66,10 +66,10 @@ class Space:
         some = widened(layers[order[:: -(-len(order) // ROWS_FOR_DIRECTIONS)]])
         # Shrunk, so that a handful of rows are not pushed apart by their own mean.
         means = some.sum(0) / (len(some) + 1)
-        digest = hashlib.sha256(layers[order, :, :32].tobytes()).hexdigest()
+        digest = hashlib.sha256(layers[order, :, ::24].tobytes()).hexdigest()
 
         def remembered(name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-            key = key_of(name, RECIPE, layers.shape, anchors, digest)
+            key = key_of(name, RECIPE, WIDTH, CANDIDATES, layers.shape, anchors, digest)
             return np.frombuffer(cache.remember(key, lambda: compute().astype(np.float32).tobytes()), np.float32)
 
         space = cls(means, rarity_of(counts), {}, {}, {})

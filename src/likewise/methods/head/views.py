@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.methods.head.ridge import blocks
+from likewise.methods.head.blocks import blocks
 from likewise.methods.head.space import Points
 
 
