@@ -86,3 +86,15 @@ def test_texts_that_look_like_paths_do_not_stop_a_save(tmp_path):
     examples = zip(["sleepy", "parcel"], ["mood", "post"], strict=True)
     likewise.label(texts, examples=examples, encoder=ENCODER, output=output).save(output)
     assert len(output.read_text().splitlines()) == 3
+
+
+def test_whole_number_labels_stay_whole_numbers(tmp_path):
+    frame = pd.DataFrame({"text": ["rain", "bread", "a guitar solo"], "label": pd.array([0, 1, None], "Int64")})
+    frame.to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "more.csv").write_text("text,label\na guitar,2.0\n")
+    likewise.label(
+        tmp_path / "t.parquet", examples=tmp_path / "more.csv", encoder=ENCODER, output=tmp_path / "o.parquet"
+    )
+    written = pd.read_parquet(tmp_path / "o.parquet")
+    assert written["predicted"].tolist() == [0, 1, 2]
+    assert written["runner_up"].dtype == "Int64"

@@ -1,5 +1,6 @@
 """On a real Ray cluster of this machine alone."""
 
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
@@ -91,7 +92,7 @@ def test_workers_ask_the_llm_within_its_rows(cluster, table, tmp_path, monkeypat
     ],
 )
 def test_a_mistake_is_named_before_any_cluster_starts(table, run, arguments, message):
-    assert message in run("label", *arguments, "--ray", status=2).output
+    assert message in run("label", "--ray", *arguments, status=2).output
 
 
 def test_entities_in_a_partitioned_folder_of_which_a_part_is_left_out(cluster, tmp_path):
@@ -111,3 +112,11 @@ def test_a_folders_name_is_no_column_of_a_file_in_it(tmp_path):
     (tmp_path / "team=a").mkdir()
     parquet.write_table(pa.table({"team": ["x", "y"]}), tmp_path / "team=a/t.parquet")
     assert Pieces(tmp_path / "team=a/t.parquet").take([0, 1], ["team"]).columns[0].values() == ["x", "y"]
+
+
+def test_a_folders_ids_survive_and_its_readme_is_no_part_of_it(tmp_path):
+    for start in (1000, 2000):
+        frame = pd.DataFrame({"text": list("abc")}, pd.RangeIndex(start, start + 3, name="ticket"))
+        frame.to_parquet(tmp_path / f"{start}.parquet", row_group_size=2)
+    (tmp_path / "README.md").write_text("Tickets")
+    assert Pieces(tmp_path).take([0, 2, 4], ["ticket"]).columns[0].values() == [1000, 1002, 2001]

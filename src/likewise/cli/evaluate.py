@@ -47,8 +47,8 @@ def _print_figures(figures: dict[str, Any]) -> None:
         click.echo(f"Calibration error {figures['calibration_error']:.3f}.")
         if "confidence" in threshold:
             click.echo(
-                f"--min-confidence {threshold['confidence']:g} keeps {percent(threshold['share_kept'])}% of rows, "
-                f"at least {wanted} of them right."
+                f"--min-confidence {threshold['confidence']:g} keeps {percent(threshold['share_kept'])}% of the scored "
+                f"rows, at least {wanted} of them right."
             )
         else:
             click.echo(f"These rows show no confidence above which {wanted} are right. Checking more may find one.")

@@ -11,7 +11,7 @@ from likewise.errors import WorkError
 
 
 @click.command(short_help="Give every row a label.")
-@click.argument("table", type=flags.FILE)
+@click.argument("table", type=flags.FILE, required=False, metavar="TABLE")
 @click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="csv, tsv, jsonl, json, parquet or xlsx.")
 @flags.task
 @click.option("--min-confidence", type=float, metavar="P", help="Leave less sure rows unlabelled.")
@@ -27,12 +27,18 @@ from likewise.errors import WorkError
 @flags.rare("--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Stream a Parquet table through Ray.")
 @flags.running
 @flags.help_all
-def label(table: Path, output: Path | None, stats: Path | None, dry_run: bool, ray: str | None, **given: Any) -> None:
+def label(
+    table: Path | None, output: Path | None, stats: Path | None, dry_run: bool, ray: str | None, **given: Any
+) -> None:
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise import api
     from likewise.options import Options
     from likewise.tables.files import check_output, check_writable, write_json_file
 
+    if table is None and ray not in (None, "local"):  # a bare --ray has taken it for an address
+        table, ray = Path(str(ray)), "local"
+    if table is None:
+        raise click.UsageError("Missing argument 'TABLE'.")
     if output is None and not dry_run:
         raise click.UsageError("Name the file to write with -o, such as -o labelled.csv.")
     options, inputs = Options.of(flags.given(given)), [table, *flags.files_named(given)]

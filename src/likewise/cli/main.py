@@ -36,7 +36,7 @@ class Commands(click.Group):
                 progress.say("Error: out of memory. Close other programs, or split the table.")
                 ctx.exit(1)
             except KeyboardInterrupt:
-                progress.say("Stopped. Run the same command to go on from the cache.")
+                progress.say("Stopped. The same command goes on from whatever is in the cache.")
                 ctx.exit(1)
 
 

@@ -25,7 +25,7 @@ def say_summary(stats: dict[str, Any], output: Path) -> None:
     if llm := stats.get("llm"):
         say(f"LLM: {_spending(llm)}" + (f"; {llm['cached']:,} answers came from the cache." if llm["cached"] else "."))
     if groups := stats.get("figures", {}).get("other_groups"):
-        say("The largest groups among the rows that fit no label:")
+        say("The largest groups among the rows that seem to fit no label, sure or not:")
         for group in groups:
             say(f"  {group['rows']:>6,}  " + " | ".join(text[:45] for text in group["texts"][:2]))
     if saved := stats.get("saved"):

@@ -4,7 +4,7 @@ import atexit
 import logging
 import os
 import pickle
-import shutil
+import secrets
 import site
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -18,6 +18,7 @@ import ray.data
 from ray import cloudpickle
 from ray._private import ray_constants
 
+from likewise import progress
 from likewise.errors import InputError, WorkError
 
 LOCAL = "local"
@@ -31,6 +32,7 @@ def connected(address: str) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    progress.say("Starting Ray on this machine." if address == LOCAL else f"Joining Ray at {address}.")
     try:
         _start() if address == LOCAL else _join(address)
         yield
@@ -53,9 +55,10 @@ def _home() -> tempfile.TemporaryDirectory[str]:
     """Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home has this file."""
     home, token = tempfile.TemporaryDirectory(), Path(".ray", "auth_token")
     Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
-    if (Path.home() / token).exists():  # this process may have loaded it already
-        (home.name / token).parent.mkdir(mode=0o700)
-        shutil.copy(Path.home() / token, home.name / token)
+    (home.name / token).parent.mkdir(mode=0o700)
+    (home.name / token).touch(mode=0o600)
+    own = Path.home() / token  # this process may have loaded it already
+    (home.name / token).write_text(own.read_text() if own.exists() else secrets.token_hex(32))
     atexit.register(home.cleanup)
     return home
 

@@ -60,14 +60,18 @@ class LabelSet:
         return LabelSet(*map(list, zip(*pairs, last, strict=True)))
 
 
-def gather_labels(named: list[tuple[Any, str]], *groups: Iterable[Any]) -> LabelSet:
-    """The named labels, or else all that are used, each in its commonest spelling in the first group to use it."""
+def gather_labels(named: list[tuple[Any, str]], *groups: Iterable[Any], own: Iterable[Any] = ()) -> LabelSet:
+    """The named labels, or else all that are used, each in its commonest spelling in the first group to use it.
+
+    `own` are the table's own labels. If they are numbers, so are those from elsewhere.
+    """
+    kinds = {type(value) for value in own if value is not None}
     spellings: dict[str, Any] = {}
     for group in groups:
         # 1, 1.0 and True are equal to Python, but are not the same spelling.
         counts = Counter((type(value), value.strip() if isinstance(value, str) else value) for value in group)
         for (_, value), _count in counts.most_common():
-            spellings.setdefault(label_key(value), value)
+            spellings.setdefault(label_key(value), _typed_like(value, kinds))
     if named:
         kinds = {type(value) for value in spellings.values()}
         values = [_typed_like(spellings.get(label_key(name), name), kinds) for name, _ in named]
@@ -81,9 +85,9 @@ def gather_labels(named: list[tuple[Any, str]], *groups: Iterable[Any]) -> Label
 
 
 def _typed_like(value: Any, kinds: set[type]) -> Any:
-    """A label that was only named, as a number if the others are numbers."""
-    if isinstance(value, str) and kinds in ({int}, {float}) and re.fullmatch(r"-?(0|[1-9]\d*)", value):
-        return next(iter(kinds))(value)
+    """A label that is new, as a number if the others are numbers."""
+    if kinds in ({int}, {float}) and (whole := re.fullmatch(r"(-?(?:0|[1-9]\d*))(\.0+)?", as_text(value))):
+        return next(iter(kinds))(whole[1])
     return value
 
 

@@ -115,7 +115,7 @@ def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[M
     named = read_label_names(options.labels, {label_key(value) for group in groups for *_, value in group})
     if named and options.other is not None and any(label_key(use[2]) == label_key(options.other) for use in groups[0]):
         named = [pair for pair in named if label_key(pair[0]) != label_key(options.other)] + [(options.other, "")]
-    labels = gather_labels(named, *([value for *_, value in group] for group in groups))
+    labels = gather_labels(named, *([value for *_, value in group] for group in groups), own=own[0].marks)
     for file, row, value in [*groups[0], *groups[1]]:
         if labels.index(value) is None:
             raise InputError(

@@ -1,5 +1,6 @@
 """Parquet files and Arrow tables. Columns that came as Arrow arrays are never converted."""
 
+import json
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,7 +27,17 @@ def from_arrow(data: pa.Table, title: str) -> Table:
 
 
 def to_arrow(table: Table) -> pa.Table:
-    return pa.table([to_array(column) for column in table.columns], unique_names(table), metadata=table.metadata)
+    data = pa.table([to_array(column) for column in table.columns], unique_names(table), metadata=table.metadata)
+    if not (described := data.schema.pandas_metadata):
+        return data
+    # pandas reads whole numbers with gaps as floats, unless it is told their type.
+    known = {column.get("field_name") for column in described["columns"]}
+    described["columns"] += [
+        {"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "Int64", "metadata": None}
+        for name, kind in zip(data.column_names, data.schema.types, strict=True)
+        if kind == pa.int64() and name not in known
+    ]
+    return data.replace_schema_metadata({**table.metadata, b"pandas": json.dumps(described)})
 
 
 def to_array(column: Column) -> pa.Array | pa.ChunkedArray:

@@ -35,7 +35,7 @@ def read_table(path: Path, expected: Collection[str] = (), sheet: str | None = N
     """`expected` are column names that help to find the header under a title, and the sheet among others."""
     with reading(path):
         if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file; `label --ray` also reads a folder of Parquet files.")
+            raise InputError(f"{path} is a folder. Name one of its files. Only `label --ray` reads a whole folder.")
         match extension_of(path):
             case ".csv" | ".tsv":
                 from likewise.tables.delimited import read_delimited

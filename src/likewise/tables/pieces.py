@@ -15,6 +15,8 @@ from likewise.tables.arrow import from_arrow
 from likewise.tables.files import reading
 from likewise.tables.table import Table
 
+IGNORED = [".", "_", "README", "LICENSE"]  # beginnings of names
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -30,18 +32,33 @@ def _partitioning(path: Path) -> Any:
     return dataset.partitioning(pa.schema(dict.fromkeys(names, pa.string())), flavor="hive") if names else None
 
 
+def _ids(file: Any) -> Iterator[dict[str, range]]:
+    """For each row group, its part of a named pandas index that the file holds as a mere range."""
+    indexes, start = (file.physical_schema.pandas_metadata or {}).get("index_columns", []), 0
+    ranges = {i["name"]: range(i["start"], i["stop"], i["step"]) for i in indexes if isinstance(i, dict) and i["name"]}
+    for group in file.row_groups:
+        yield {str(name): ids[start : start + group.num_rows] for name, ids in ranges.items()}
+        start += group.num_rows
+
+
 class Pieces:
     """The files of a folder follow each other by name. At most one row group is held at a time."""
 
     def __init__(self, path: Path) -> None:
         self.title, self._held = str(path), dict[tuple, pa.Table]()
         with reading(path), self._as_parquet():
-            found = dataset.dataset(path.resolve(), format="parquet", partitioning=_partitioning(path))
+            found = dataset.dataset(
+                path.resolve(), format="parquet", partitioning=_partitioning(path), ignore_prefixes=IGNORED
+            )
             files = sorted(found.get_fragments(), key=lambda file: file.path)
-            schemas = [found.schema, *(file.physical_schema for file in files)]
-            self.schema = pa.unify_schemas(schemas, promote_options="permissive")
+            self.schema = pa.unify_schemas(
+                [found.schema, *(f.physical_schema for f in files)], promote_options="permissive"
+            )
             self.groups = [group for file in files for group in file.split_by_row_group()]
-        self.sizes = [group.row_groups[0].num_rows for group in self.groups]
+            self.sizes = [group.row_groups[0].num_rows for group in self.groups]
+            self.ids = [ids for file in files for ids in _ids(file)] if len(files) > 1 else []
+        for name in dict.fromkeys(name for ids in self.ids for name in ids if name not in self.schema.names):
+            self.schema = self.schema.append(pa.field(name, pa.int64()))
         if not sum(self.sizes):
             raise InputError(f"There are no rows in {path}. Give a Parquet file or folder with texts in it.")
 
@@ -79,7 +96,11 @@ class Pieces:
         if key not in self._held:
             self._held.clear()
             with self._as_parquet():
-                self._held[key] = self.groups[piece.group].to_table(self.schema, columns and list(columns))
+                table = self.groups[piece.group].to_table(self.schema, columns and list(columns))
+            for name, ids in (self.ids[piece.group] if self.ids else {}).items():
+                if name in table.column_names and table[name].null_count == len(table) == len(ids):
+                    table = table.set_column(table.column_names.index(name), name, pa.array(ids, table[name].type))
+            self._held[key] = table
         return self._held[key].slice(piece.offset, piece.rows)
 
     @contextmanager
@@ -88,6 +109,6 @@ class Pieces:
             yield
         except (pa.ArrowException, OSError) as error:
             raise InputError(
-                f"Cannot read {self.title} in pieces: {error}. It must be a Parquet file, or a folder of nothing but "
-                "Parquet files whose columns agree."
+                f"Cannot read {self.title}: {str(error).rpartition('?: ')[2].rstrip('.')}. Every file in it must be "
+                "whole Parquet, and each column must have one type in all. Mend or move the one that is not."
             ) from error
