@@ -1,13 +1,8 @@
-"""The local LLM's scoring against llama.cpp's server on the same prompts and weights, and against the multiply's peak.
-
-It needs `llama-server` on the PATH, and the model as a GGUF file.
-"""
+"""The local LLM's scoring against Ollama on the same prompts and weights, and against the multiply's peak."""
 
 import json
-import subprocess
 import time
 import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +17,7 @@ from likewise.models.llm import Choice
 from likewise.models.loading import load_model, load_tokenizer
 from likewise.models.local import LocalLLM
 from likewise.options import LOCAL_LLM
-from tests.real_servers import free_port
+from tests.real_servers import ollama
 
 LABELS, CUE = ("negative", "neutral", "positive"), "\nLabel:"
 ROWS_PER_PROMPT = 64
@@ -61,27 +56,13 @@ def plain_scores(files, hardware):
     return scores
 
 
-@contextmanager
-def llama_server(gguf: Path):
-    port, threads = free_port(), str(torch.get_num_threads())
-    command = ["llama-server", "-m", gguf, "--host", "127.0.0.1", "--port", str(port), "-t", threads, "-np", "1"]
+def first_token(address: str, model: str, prompt: str) -> dict:
+    """Ollama keeps the last prompt's keys and values, so a shared prefix is computed once."""
+    settings = {"num_predict": 1, "temperature": 0, "num_thread": torch.get_num_threads(), "num_ctx": 1024}
+    body = {"model": model, "prompt": prompt, "raw": True, "stream": False, "options": settings}
+    request = json.dumps(body | {"logprobs": True, "top_logprobs": 20}).encode()
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def complete(prompt):
-        body = json.dumps({"prompt": prompt, "n_predict": 1, "n_probs": 20, "cache_prompt": True, "temperature": 0})
-        return json.load(opener.open(f"http://127.0.0.1:{port}/completion", body.encode()))
-
-    with subprocess.Popen([*command, "-c", "2048"], stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                try:
-                    complete("Warm up")
-                    break
-                except OSError:
-                    time.sleep(0.5)
-            yield complete
-        finally:
-            server.terminate()
+    return json.load(opener.open(address.removesuffix("/v1") + "/api/generate", request))
 
 
 def peak_seconds(model, hardware) -> float:
@@ -100,9 +81,8 @@ def peak_seconds(model, hardware) -> float:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("gguf", type=Path, nargs="+")
     parser.add_argument("--llm", default=LOCAL_LLM)
-    parser.add_argument("--rows", type=int, default=128)
+    parser.add_argument("--rows", type=int, default=64)
     given = parser.parse_args()
     choices, hardware = sentiment_choices(given.data, given.rows), find_hardware("cpu")
     llm = LocalLLM(find_model(given.llm), hardware, Cache(False))
@@ -110,15 +90,14 @@ def main() -> None:
     seconds, tokens = llm.usage.seconds, llm.usage.prompt_tokens
     share = tokens * peak_seconds(llm.runner.model, hardware) / seconds
     report("likewise", seconds=seconds, tokens=tokens, share_of_peak=share)
-    for gguf in given.gguf:
-        with llama_server(gguf) as complete:
-            start = time.perf_counter()
-            replies = [complete(prompt) for prompt in prompts_of(choices)]
-            taken = time.perf_counter() - start
-        tops = [[top["token"].strip() for top in r["completion_probabilities"][0]["top_logprobs"]] for r in replies]
-        same = [next((t for t in top if t in LABELS), None) == LABELS[i] for top, i in zip(tops, ours, strict=True)]
-        computed = sum(reply["timings"]["prompt_n"] for reply in replies)
-        report(gguf.name, seconds=taken, tokens=computed, ratio=taken / seconds, same_answers=float(np.mean(same)))
+    with ollama(given.llm) as (address, model):
+        first_token(address, model, "Warm up")
+        start = time.perf_counter()
+        replies = [first_token(address, model, prompt) for prompt in prompts_of(choices)]
+        taken = time.perf_counter() - start
+    tops = [[top["token"].strip() for top in reply["logprobs"][0]["top_logprobs"]] for reply in replies]
+    same = [next((t for t in top if t in LABELS), None) == LABELS[i] for top, i in zip(tops, ours, strict=True)]
+    report("Ollama", seconds=taken, ratio=taken / seconds, same_answers=float(np.mean(same)))
 
 
 if __name__ == "__main__":
