@@ -24,7 +24,7 @@ def both(name: str, folder: str, command: list, call) -> None:
     figures = timed([*LIKEWISE, *command], LIKEWISE_CACHE_DIR=tempfile.mkdtemp(dir=folder))
     os.environ["LIKEWISE_CACHE_DIR"], start = tempfile.mkdtemp(dir=folder), time.perf_counter()
     call()
-    report(name, **figures, python_seconds=time.perf_counter() - start)
+    report(name, seconds=figures["seconds"], python_seconds=time.perf_counter() - start)
 
 
 def commands(name: str, folder: str, rows: list[dict]) -> None:
@@ -43,27 +43,28 @@ def commands(name: str, folder: str, rows: list[dict]) -> None:
         both(f"{name}, {step}", folder, [step, *command], call)
     out.unlink()
     page = ["report", labelled, "-o", Path(folder, "page.html"), "--no-cache", *flags]
-    report(f"{name}, report", **timed([*LIKEWISE, *page]))
+    report(f"{name}, report", seconds=timed([*LIKEWISE, *page])["seconds"])
     likewise.label(read_rows(table)[:300], save=model, **given)
     both(f"{name}, predict", folder, ["predict", model, table, "-o", out], lambda: likewise.load(model).label(table))
 
 
-def methods(folder: str, rows: list[dict]) -> None:
+def methods(folder: str, rows: list[dict], names: list[str]) -> None:
     table = [row | {"label": row["label"] if i < 30 else None} for i, row in enumerate(rows)]
     path, given = write_rows(Path(folder, "t.jsonl"), table), {"encoder": SMALL_ENCODER, "llm": TINY_LLM}
-    for name in METHODS:
+    for name in names:
         settings = REDUCED.get(name, [])
         command = ["label", path, "-o", Path(folder, "o.csv"), "--method", name, "--encoder", SMALL_ENCODER]
         command += ["--llm", TINY_LLM, "--no-cache", *(f"--set={one}" for one in settings)]
         figures, start = timed([*LIKEWISE, *command]), time.perf_counter()
         likewise.label(table, method=name, set=settings, no_cache=True, **given)
-        report(name, **figures, python_seconds=time.perf_counter() - start)
+        report(name, seconds=figures["seconds"], python_seconds=time.perf_counter() - start)
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", default="commands,methods")
-    parser.add_argument("--short", default="100,10000,100000", help="numbers of rows")
+    parser.add_argument("--methods", default=",".join(METHODS))
+    parser.add_argument("--short", default="100,10000", help="numbers of rows")
     parser.add_argument("--long", default="100,1000", help="numbers of rows")
     given = parser.parse_args()
     real = read_rows(given.data / "massive-scenario/train.jsonl")
@@ -77,7 +78,11 @@ def main() -> None:
             rows = [{"text": ". ".join(one["text"] for one in chance.sample(real, 30))} for _ in range(count)]
             commands(f"{count} long", folder, [r | dict.fromkeys(["label", "gold"], i % 3) for i, r in enumerate(rows)])
         if "methods" in given.parts:
-            methods(folder, [row for row in real if row["label"] in ("alarm", "music", "weather")][:100])
+            methods(
+                folder,
+                [row for row in real if row["label"] in ("alarm", "music", "weather")][:100],
+                given.methods.split(","),
+            )
 
 
 if __name__ == "__main__":
