@@ -97,3 +97,15 @@ def test_a_full_gpu_gives_the_cpus_scores(little_memory):
     little_memory(250e6)
     assert scores(llm, TEXTS[:300])[:20] == pytest.approx(scores(plain, TEXTS[:20]), abs=0.01)
     assert hardware.scale < 64
+
+
+def test_the_attention_meant_for_a_gpu_scores_alike_on_a_cpu():
+    class AsIfGpu(Hardware):
+        on_cpu = False
+
+    choice = Choice("Topics.\n", tuple(TEXTS[:6]), ("food", "money"))
+    usual, other = (
+        [answer.scores for answer in LocalLLM(find_model(LLM), one, Cache(False)).choose([choice])[0]]
+        for one in (EXACT, AsIfGpu(EXACT.device, EXACT.dtype, scale=64))
+    )
+    assert np.array(other) == pytest.approx(np.array(usual), abs=1e-3)
