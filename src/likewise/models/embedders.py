@@ -110,18 +110,21 @@ class PackedEmbedder:
     @torch.inference_mode()
     def embed(self, pieces: list[list[int]]) -> np.ndarray:
         texts = [self.before + piece + self.after for piece in pieces]
-        lengths = torch.tensor([len(text) for text in texts], device=self.bert.hardware.device)
         runs = runs_of(texts)
         kept = []
         for depth, states in enumerate(self.bert.states(texts), 1):
             kept += [_sums(states, runs) for inner in self.inner if inner == depth]
-        own = _sums(states, runs) if self.pooling == "mean" else states[lengths.cumsum(0) - lengths].float()
+        own = _sums(states, runs) if self.pooling == "mean" else _firsts(states, runs)
         return torch.stack([*kept, own], dim=1).cpu().numpy()
 
 
 def _sums(states: torch.Tensor, runs: Runs) -> torch.Tensor:
     """Only directions matter, so sums serve as means."""
     return torch.cat([part.sum(1, dtype=torch.float32) for part in by_run(states, runs)])
+
+
+def _firsts(states: torch.Tensor, runs: Runs) -> torch.Tensor:
+    return torch.cat([part[:, 0] for part in by_run(states, runs)]).float()
 
 
 def read_tokenizer(files: ModelFiles) -> Tokenizer:

@@ -101,12 +101,13 @@ def _fit_views(
     """Each view's ridge, and the says of those that earn one."""
     views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
     labels, classes = targets[checks].argmax(1), targets.shape[1]
+    centred, checked = targets - np.float32(1 / classes), points[rows[checks]]
     ridges, held_out = {}, []
     for name, view in views.items():
         ridges[name] = Ridge.fit(
             lambda some, view=view: view.kernel(points[rows[some]], landmarks),  # type: ignore[misc]
             len(landmarks),
-            targets - np.float32(1 / classes),
+            centred,
             checks,
             view.penalty,
         )
@@ -115,7 +116,7 @@ def _fit_views(
             parts = (pulls[:, some].toarray() @ view.kernel(points[some], landmarks) for some in blocks(len(points)))
             at_checks = sum(parts, np.zeros((1, 1), np.float32))
         else:
-            at_checks = view.kernel(points[rows[checks]], landmarks)
+            at_checks = view.kernel(checked, landmarks)
         held_out.append(ridges[name].leaving_each_out(at_checks))
     trust = np.array([view.trust for view in views.values()])
     prior = 3.5 * np.log(max(classes, 3)) * trust / trust.sum()
