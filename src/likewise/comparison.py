@@ -16,9 +16,9 @@ from likewise.evaluation.seeds import SAMPLINGS, keep_count, kept_rows
 from likewise.job.layout import expected_names
 from likewise.job.prepare import Job, prepare
 from likewise.options import Options, assignments
-from likewise.tables.files import check_writable, write_json_file
 from likewise.tables.frames import library_of, to_table
 from likewise.tables.table import Column, Table
+from likewise.tables.writing import check_writable, write_json_file
 
 DEFAULT_KEEP = "5%"
 

@@ -1,4 +1,4 @@
-"""Progress bars and remarks, on standard error. Silent unless inside `shown()`."""
+"""Progress bars and messages, on standard error. Silent unless inside `shown()`."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -34,9 +34,13 @@ def shown(enabled: bool = True) -> Iterator[None]:
         _console.reset(token)
 
 
-def say(remark: str) -> None:
+def is_shown() -> bool:
+    return _console.get() is not None
+
+
+def say(message: str) -> None:
     if console := _console.get():
-        console.print(printable(remark))
+        console.print(printable(message))
 
 
 def duration(seconds: float) -> str:

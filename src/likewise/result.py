@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from likewise.job.output import OUTPUT_COLUMNS
-from likewise.tables.files import check_writable, paths_among, read_table, write_table
+from likewise.tables.files import paths_among, read_table, write_table
 from likewise.tables.frames import extend_like, take_like, with_index
 from likewise.tables.table import Column, Table
+from likewise.tables.writing import check_writable
 from likewise.task import GIVEN
 
 

@@ -33,7 +33,8 @@ def label(
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise import api
     from likewise.options import Options
-    from likewise.tables.files import check_output, check_writable, write_json_file
+    from likewise.tables.files import check_output
+    from likewise.tables.writing import check_writable, write_json_file
 
     if table is None and ray not in (None, "local"):  # a bare --ray has taken it for an address
         table, ray = Path(str(ray)), "local"

@@ -21,7 +21,7 @@ def report(file: Path, output: Path, gold: str | None, **given: Any) -> None:
     """Show the labels of FILE, their confidence, a map of the rows and the least sure ones; with gold, the errors."""
     from likewise.options import Options
     from likewise.report.table import write_report
-    from likewise.tables.files import check_writable
+    from likewise.tables.writing import check_writable
 
     check_writable(output, [file])
     write_report(file, output, Options.of(flags.given(given | {"label": gold})))

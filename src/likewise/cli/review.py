@@ -22,7 +22,8 @@ def review(table: Path, output: Path | None, port: int, no_browser: bool, **give
     """Offer the most useful rows of TABLE, one at a time. Each label is kept at once in TABLE.review.jsonl."""
     from likewise.api import read_job
     from likewise.options import Options
-    from likewise.tables.files import check_holds, check_writable
+    from likewise.tables.files import check_holds
+    from likewise.tables.writing import check_writable
 
     need_extra("review", "flask")
     options, output = Options.of(flags.given(given)), output or table.with_stem(f"{table.stem}-labelled")

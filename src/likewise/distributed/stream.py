@@ -26,9 +26,9 @@ from likewise.methods.auto import auto
 from likewise.models.toolbox import Toolbox
 from likewise.options import Options
 from likewise.tables.arrow import to_array, to_arrow
-from likewise.tables.files import replacing
 from likewise.tables.pieces import Piece, Pieces
 from likewise.tables.table import Column
+from likewise.tables.writing import writing
 from likewise.task import Item
 
 PIECES_PER_WORKER = 4  # at least, so that none waits long for the last
@@ -121,7 +121,7 @@ def _write(
     """The table's own columns never pass through Ray, so they stay exactly as they were."""
     counts: dict[str, Any] = {}
     usages, writer = {}, None
-    with replacing(output) as draft, ExitStack() as stack, progress.bar("Labelling", len(pieces)) as advance:
+    with writing(output) as draft, ExitStack() as stack, progress.bar("Labelling", len(pieces)) as advance:
         stack.enter_context(closing(done))
         for piece, one in zip_longest(todo, done):
             if one is None or one.piece != piece:

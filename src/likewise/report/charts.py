@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from likewise.tables.files import replacing
+from likewise.tables.writing import writing
 
 PALETTE = ["#2f5bd7", "#e8833a", "#2e9e6b", "#d1495b", "#8659c4", "#1ba3b8", "#b8860b", "#d96bb0", "#6b8e23", "#8c5a3c"]
 GREY = "#b9bdc7"
@@ -56,5 +56,5 @@ def write_page(template: str, path: Path, **values: Any) -> None:
     pages = Environment(loader=PackageLoader("likewise.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"percent": lambda share: f"{100 * share:.1f}", "count": lambda number: f"{number:,}"}
     pages.globals |= {"WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN}
-    with replacing(path) as draft:
+    with writing(path) as draft:
         draft.write_text(pages.get_template(template).render(**values), encoding="utf-8", errors="replace")

@@ -24,8 +24,8 @@ from likewise.models.pairs import PairEncoder
 from likewise.models.training import Network
 from likewise.models.words import WordEncoder
 from likewise.saved.model import SavedModel
-from likewise.tables.files import check_writable, replacing, write_json_file
 from likewise.tables.table import as_text
+from likewise.tables.writing import check_writable, write_json_file, writing
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -53,7 +53,7 @@ def write_model(model: SavedModel, folder: Path) -> None:
     ]
     description["checksum"] = _checksum(description, weights)
     folder.mkdir(exist_ok=True)
-    with replacing(folder / WEIGHTS) as draft:
+    with writing(folder / WEIGHTS) as draft:
         draft.write_bytes(weights)
     write_json_file(description, folder / DESCRIPTION)
 

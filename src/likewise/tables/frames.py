@@ -48,12 +48,14 @@ def as_frame(data: Any) -> Any:
     return data.to_frame(data.name or "text")
 
 
-def to_table(data: Any, title: str, expected: Collection[str] = (), sheet: str | None = None) -> Table:
+def to_table(
+    data: Any, title: str, expected: Collection[str] = (), sheet: str | None = None, encoding: str | None = None
+) -> Table:
     data = as_frame(data)
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return read_table(Path(data).expanduser(), expected, sheet)
+        return read_table(Path(data).expanduser(), expected, sheet, encoding)
     if library_of(data) == "pandas":
         return Table([Column(str(name), _PandasCells(cells)) for name, cells in data.items()], title)
     if library_of(data):

@@ -60,6 +60,7 @@ class Table:
     sheet: str = "Sheet1"
     metadata: Any = None  # a Parquet file's, which holds a pandas index
     numbers: Sequence[int] | None = None  # where it is a part of a larger table, each row's place there
+    spans_in: str | None = None  # the column in whose texts the other columns' entity spans count their places
 
     def __post_init__(self) -> None:
         places: dict[str, int] = {}

@@ -7,7 +7,7 @@ from bs4.dammit import UnicodeDammit
 from likewise.errors import InputError
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """A byte-order mark decides the encoding. Without one it is UTF-8 or, failing that, Windows-1252."""
     decoded = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
