@@ -1,6 +1,8 @@
 import csv
 import hashlib
 import random
+import shutil
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from hypothesis import settings
 from likewise.cli import main
 from likewise.models import encoder, local
 from likewise.models.llm import Answer, Sharing, Usage, Written
+from likewise.tables.files import read_table, write_table
+from likewise.tables.records import from_records, to_records
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -60,6 +64,21 @@ def accuracy(predicted, rows):
 def read_csv(path, **dialect):
     with Path(path).open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file, **dialect))
+
+
+def read_rows(path):
+    return list(to_records(read_table(Path(path), ["text"])))
+
+
+def write_rows(path, rows):
+    """As a person's own program saves a file: likewise has no record of it."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(from_records(rows, "rows"), Path(folder, Path(path).name))
+        shutil.copyfile(Path(folder, Path(path).name), path)
+
+
+def visible():
+    return {path.name for path in Path().glob("[!.]*")}
 
 
 @pytest.fixture(autouse=True)

@@ -44,7 +44,7 @@ class ScriptedServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.answer, self.fault, self.latency, self.count = answer, fault, latency, count
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.bodies, self.headers = [], []
+        self.bodies, self.headers, self.bills, self.thinking = [], [], [], lambda body: 0
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -90,6 +90,8 @@ class Handler(BaseHTTPRequestHandler):
             "prompt_tokens": server.count(body["messages"][-1]["content"]),
             "completion_tokens": server.count(text),
         }
+        usage["total_tokens"] = sum(usage.values()) + server.thinking(body)
+        server.bills.append(usage)
         return self.reply(200, {"choices": [choice | (fault if isinstance(fault, dict) else {})], "usage": usage})
 
     def reply(self, status, answer):

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 import likewise
-from likewise.models.cache import ANSWER, VECTOR, Cache, cache_path, key_of
+from likewise.models.cache import ANSWER, VECTOR, Cache, Cost, cache_path, key_of
 from tests.conftest import DEMO, ENCODER, LLM
 
 
@@ -23,7 +23,7 @@ def test_no_cache_leaves_nothing_on_disk(own_cache):
 
 
 def test_only_its_owner_can_read_it():
-    Cache().put(ANSWER, {b"key": b"value"})
+    Cache().put(ANSWER, {b"key": b"value"}, Cost())
     assert stat.S_IMODE(cache_path().stat().st_mode) == 0o600
     assert stat.S_IMODE(cache_path().parent.stat().st_mode) == 0o700
 
@@ -47,15 +47,15 @@ def test_a_folder_that_cannot_be_made_costs_only_time(monkeypatch):
 def test_past_its_limit_old_vectors_go_before_answers(monkeypatch):
     monkeypatch.setenv("LIKEWISE_CACHE_MB", "1")
     cache = Cache()
-    cache.put(ANSWER, {b"paid": b"for"})
+    cache.put(ANSWER, {b"paid": b"for"}, Cost())
     for i in range(30):
-        cache.put(VECTOR, {key_of(i, j): bytes(4000) for j in range(30)})
+        cache.put(VECTOR, {key_of(i, j): bytes(4000) for j in range(30)}, Cost())
     assert cache_path().stat().st_size < 1_200_000
     assert set(cache.get([b"paid", key_of(0, 0), key_of(29, 29)])) == {b"paid", key_of(29, 29)}
 
 
 def test_the_command_clears_it(run):
-    Cache().put(ANSWER, {b"key": b"value"})
+    Cache().put(ANSWER, {b"key": b"value"}, Cost())
     assert "0.0 MB of" in run("cache", "clear").stdout
     assert Cache().get([b"key"]) == {}
 

@@ -73,7 +73,7 @@ def test_the_command_compares_over_seeds_and_resumes(run, monkeypatch):
     assert auto["interval"][0] < auto["accuracy"] < auto["interval"][1]
     next(Path("out/runs").iterdir()).unlink()
     done, real = [], running.run
-    monkeypatch.setattr(running, "run", lambda *given: done.append(1) or real(*given))
+    monkeypatch.setattr(running, "run", lambda *given, **more: done.append(1) or real(*given, **more))
     run(*command)
     assert len(done) == 1
 

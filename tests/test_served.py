@@ -136,7 +136,9 @@ def test_a_key_revoked_midway_is_no_quiet_success_and_is_written_nowhere(run, co
         said = run(*command(server.url, "--stats", "stats.json"), status=1).stderr
     assert "revoked" in said and all(row["predicted"] for row in read_csv("out.csv"))
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
-    assert KEY not in said and not any(KEY.encode() in path.read_bytes() for path in [*Path().iterdir(), cache_path()])
+    assert KEY not in said and not any(
+        KEY.encode() in path.read_bytes() for path in [*Path().glob("[!.]*"), cache_path()]
+    )
 
 
 def test_openai_credentials_go_to_openai_alone(monkeypatch):
@@ -227,3 +229,30 @@ def test_a_cap_holds_for_a_whole_comparison():
         options = {"llm": "x", "base_url": server.url, "encoder": ENCODER, "max_tokens": 9000}
         likewise.compare(partly_labelled(ROWS, 140), "bids", keep=14, seeds=4, **options)
     assert 4000 < sum(map(len, server.prompts)) / 4 < 9000
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_loopback_never_goes_through_a_proxy(monkeypatch, host):
+    with ScriptedServer(RIGHT) as server, ScriptedServer(RIGHT) as proxy:
+        for name, value in {"http_proxy": proxy.url[:-3], "all_proxy": "socks5://127.0.0.1:1", "no_proxy": ""}.items():
+            monkeypatch.setenv(name, value)
+            monkeypatch.setenv(name.upper(), value)
+        server.url = server.url.replace("127.0.0.1", host)
+        assert accuracy(label(server).predicted, ROWS) == 1
+    assert not proxy.bodies
+
+
+@pytest.mark.parametrize("cap", [{"max_cost": 0.02}, {"max_tokens": 9000}])
+def test_a_cap_holds_when_thinking_is_billed_only_in_the_total(cap):
+    with ScriptedServer(RIGHT) as server:
+        server.thinking = lambda body: 1500 if rows_of(body) else 50
+        used = label(server, price_in=1, price_out=2, **cap).stats["llm"]
+    prompt, total = (sum(bill[name] for bill in server.bills) for name in ("prompt_tokens", "total_tokens"))
+    assert used["capped"] and used["cost"] == pytest.approx((2 * total - prompt) / 1e6)
+    assert 3000 < total <= cap.get("max_tokens", total) and used["cost"] <= cap.get("max_cost", 1)
+
+
+def test_failed_requests_reach_python_callers():
+    refusing = ScriptedServer(RIGHT, lambda body: (400, "content policy") if rows_of(body) else None)
+    with refusing as server, pytest.warns(likewise.Remark, match="content policy"):
+        assert "unanswered" in label(server, partly_labelled(ROWS[:16], 14)).remarks[-1]

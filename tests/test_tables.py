@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from likewise.errors import InputError, WorkError
-from likewise.job.labels import gather_labels, read_label_names
+from likewise.job.label_list import read_label_names
+from likewise.job.labels import gather_labels
 from likewise.tables import limits
 from likewise.tables.files import EXTENSIONS, read_table, write_table
 from likewise.tables.records import to_records

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from likewise.errors import InputError, WorkError
+from likewise.remarks import Remark
 
 if TYPE_CHECKING:
     from likewise.api import estimate, label
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from likewise.saved.model import SavedModel
     from likewise.sheets import Sheet, audit, pick
 
-__all__ = ["Classifier", "InputError", "Result", "SavedModel", "Sheet", "WorkError"]
+__all__ = ["Classifier", "InputError", "Remark", "Result", "SavedModel", "Sheet", "WorkError"]
 __all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
 
 # Loaded on first use, so that the command starts quickly.

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likewise import progress as progress_display
-from likewise.job.layout import expected_names
-from likewise.job.output import check_is_no_sheet, output_columns
+from likewise.job.layout import open_table
+from likewise.job.output import output_columns
 from likewise.job.prepare import Job, prepare
 from likewise.options import Options
+from likewise.remarks import collecting
 from likewise.result import Result
 from likewise.tables.files import check_holds, check_output, paths_among
-from likewise.tables.frames import to_table
 
 if TYPE_CHECKING:
     from likewise.job.run import Run
@@ -24,14 +24,15 @@ def label(
     `data` is a list of texts or dictionaries, a pandas, polars or Arrow table, or a path. The options are those of
     `likewise label`, with underscores for dashes. Raises `InputError` for a mistake in the call or the input.
     """
-    with progress_display.shown(progress):
-        chosen = Options.of(options)
+    with progress_display.shown(progress), collecting():
+        chosen, output = Options.of(options), output and Path(output).expanduser()
         if output is not None:
-            check_output(Path(output), paths_among(data, chosen.examples, chosen.source, chosen.labels))
-            check_is_no_sheet(Path(output))
+            check_output(
+                output, [*paths_among(data, chosen.examples, chosen.source, chosen.labels), *model_paths(chosen.save)]
+            )
         if ray:
             return _label_on_ray(data, output, "local" if ray is True else str(ray), chosen)
-        return label_job(data, read_job(data, chosen), chosen, output and Path(output))
+        return label_job(data, read_job(data, chosen), chosen, output)
 
 
 def estimate(data: Any, /, *, progress: bool = False, **options: Any) -> dict[str, Any]:
@@ -48,9 +49,7 @@ def estimate_job(job: Job, options: Options) -> dict[str, Any]:
 
 
 def read_job(data: Any, options: Options, *, need_labels: bool = True) -> Job:
-    return prepare(
-        to_table(data, "the table", expected_names(options), options.sheet), options, need_labels=need_labels
-    )
+    return prepare(open_table(data, "the table", options, sheet=options.sheet), options, need_labels=need_labels)
 
 
 def label_job(data: Any, job: Job, options: Options, output: Path | None = None) -> Result:
@@ -61,7 +60,8 @@ def label_job(data: Any, job: Job, options: Options, output: Path | None = None)
     from likewise.job.run import run  # only now do torch and the rest load
 
     done = run(job, options)
-    result = Result(done.stats, data, (job.table, output_columns(job, done.rows)))
+    with collecting() as remarks:
+        result = Result(done.stats, data, (job.table, output_columns(job, done.rows)), remarks)
     if output:
         result.save(output)
     _save(job, done, options)
@@ -77,14 +77,20 @@ def _label_on_ray(table: Any, output: Any, address: str, options: Options) -> Re
 
     job, done = run_on_ray(pieces, Path(output), address, options)
     _save(job, done, options)
-    return Result(done.stats, table, Path(output).resolve())
+    with collecting() as remarks:
+        return Result(done.stats, table, Path(output).resolve(), remarks)
+
+
+def model_paths(folder: Any) -> list[Path]:
+    """What --save will write, so that no other file of the job takes its place."""
+    return [Path(folder, name).expanduser() for name in ("", "model.json", "weights.safetensors") if folder is not None]
 
 
 def _check_save(options: Options) -> None:
     if options.save is not None:
         from likewise.saved.folder import check_model_folder
 
-        check_model_folder(Path(options.save))
+        check_model_folder(Path(options.save).expanduser())
 
 
 def _save(job: Job, done: "Run", options: Options) -> None:
@@ -93,5 +99,5 @@ def _save(job: Job, done: "Run", options: Options) -> None:
         from likewise.saved.learning import learn
 
         model = learn(job, done.rows, done.tools)
-        write_model(model, Path(options.save))
+        write_model(model, Path(options.save).expanduser())
         done.stats["saved"] = {"folder": str(options.save), "agreement": model.agreement}

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module, metadata
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,17 @@ from typing import Any
 from likewise import progress as progress_display
 from likewise.errors import InputError, WorkError, listing
 from likewise.evaluation.seeds import SAMPLINGS, keep_count, kept_rows
-from likewise.job.layout import expected_names
+from likewise.job.layout import open_table
 from likewise.job.prepare import Job, prepare
 from likewise.options import Options, assignments
-from likewise.tables.frames import library_of, to_table
+from likewise.remarks import collecting
+from likewise.tables.files import paths_among
+from likewise.tables.frames import library_of
 from likewise.tables.table import Column, Table
 from likewise.tables.writing import check_writable, write_json_file
 
 DEFAULT_KEEP = "5%"
+LOADED_LATE = ["sklearn.feature_extraction.text", "scipy.optimize"]  # or the first method would be charged for them
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class Trial:
 
     def hidden(self) -> Job:
         table, kept = self.whole.table, set(self.kept)
-        column = table.need(self.whole.layout.label, "")
+        column = self.whole.layout.label_column(table)
+        assert column is not None
         cells = [cell if row in kept else None for row, cell in enumerate(column.values())]
         return prepare(table.without([column.name]).extended([Column(column.name, cells)]), self.options)
 
@@ -57,12 +62,15 @@ def compare(
     A method may carry settings, as in "bids:hints=false". With `output`, a folder, finished runs are kept there
     and not repeated. Other options are those of `label`.
     """
-    with progress_display.shown(progress):
-        folder = None if output is None else Path(output)
+    with progress_display.shown(progress), collecting():
+        folder = None if output is None else Path(output).expanduser()
         trials = list(_trials(tables, _each(methods), _each(keep), _each(sampling), seeds, rows, options))
         if folder:
-            _make_folder(folder)
+            _make_folder(folder, paths_among(tables, trials[0].options.examples, trials[0].options.source))
         from likewise.evaluation.summary import summarise
+
+        for module in LOADED_LATE:
+            import_module(module)
 
         runs, spent = [], Counter[str]()
         for number, trial in enumerate(trials, 1):
@@ -95,7 +103,7 @@ def _trials(
     given: dict[str, Any],
 ) -> Iterator[Trial]:
     encoders, llms = _each(given.pop("encoder", None)), _each(given.pop("llm", None))
-    base = Options.of(given | {"llm": llms[0]})
+    base = Options.of(given | {"llm": llms[0]}, ["save", "method"])
     if set(samplings) - set(SAMPLINGS) or seeds < 1 or (rows is not None and rows < 1):
         raise InputError(f"--sampling takes {listing(SAMPLINGS)}; --seeds and --rows must be at least 1.")
     jobs = {name: _whole_job(table, base) for name, table in _named(tables, base, rows).items()}
@@ -128,13 +136,14 @@ def _named(tables: Any, options: Options, rows: int | None) -> dict[str, Table]:
         tables = {
             str(one) if isinstance(one, str | os.PathLike) else f"table {i}": one for i, one in enumerate(several, 1)
         }
-    read = {name: to_table(one, name, expected_names(options), options.sheet) for name, one in tables.items()}
+    read = {name: open_table(one, name, options, sheet=options.sheet) for name, one in tables.items()}
     return {name: table.take(range(min(rows, len(table)))) if rows else table for name, table in read.items()}
 
 
 def _whole_job(table: Table, options: Options) -> Job:
-    job = prepare(table, options)
-    table.need(job.layout.label, "A comparison needs the right answers: name their column with --label.")
+    job = prepare(table, options, answered=True)
+    if not job.layout.label_column(table):
+        table.need(job.layout.label, "A comparison needs the right answers: name their column with --label.")
     return job
 
 
@@ -158,12 +167,13 @@ def _method_options(methods: list[str], base: Options, job: Job) -> dict[str, Op
     return chosen
 
 
-def _make_folder(folder: Path) -> None:
+def _make_folder(folder: Path, inputs: list[Path]) -> None:
     try:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from error
-    check_writable(folder / "results.json")
+    for name in ("results.json", "report.html"):
+        check_writable(folder / name, inputs)
 
 
 def _run_or_recall(trial: Trial, folder: Path | None, spent: Counter[str]) -> dict[str, Any]:
@@ -176,18 +186,40 @@ def _run_or_recall(trial: Trial, folder: Path | None, spent: Counter[str]) -> di
     caps = {name: getattr(trial.options, name) for name in ("max_tokens", "max_cost")}
     settings = replace(trial.options, examples=None, source=None, llm=trial.about["llm"], concurrency=1)
     settings = replace(settings, max_tokens=None, max_cost=None)
-    request = trial.about, settings, job.task, job.items, job.given, trial.whole.given
+    request = _build(trial.options), trial.about, settings, job.task, job.items, job.given, trial.whole.given
     path = folder and folder / "runs" / f"{hashlib.sha256(ascii(request).encode()).hexdigest()[:20]}.json"
-    if path and path.exists():
-        return json.loads(path.read_bytes())
+    if path and (stored := _recalled(path)):
+        return stored
     left: dict[str, Any] = {name: max(0, cap - spent[name]) for name, cap in caps.items() if cap is not None}
-    done = run(job, replace(trial.options, **left))
+    done = run(job, replace(trial.options, **left), costed=True)
     scored = trial.about | score_run(job, trial.whole.given, done.rows, done.outcome, done.stats)
+    scored["models"] = done.tools.revisions
     llm = done.stats.get("llm", {})
     spent.update(max_tokens=llm.get("prompt_tokens", 0) + llm.get("completion_tokens", 0), max_cost=llm.get("cost", 0))
     if llm.get("capped") or llm.get("halted") or (llm.get("gave_up") and llm["failures"]):
         cause = "The cap was reached" if llm["capped"] else f"Requests failed: {'; '.join(llm['failures'][:3])}"
         raise WorkError(f"{cause}. Finished runs and answers are kept; run the same command to go on.")
     if path:
-        write_json_file(scored, path)
+        write_json_file(scored, path, vouched=True)
     return scored
+
+
+def _build(options: Options) -> tuple[Any, ...]:
+    """What a run's result depends on beside its input and its models: this code, and the number types."""
+    from likewise.models.hardware import find_hardware
+
+    code, hardware = hashlib.sha256(), find_hardware(options.device)
+    for file in sorted(Path(__file__).parent.rglob("*.py")):
+        code.update(file.read_bytes())
+    return metadata.version("likewise"), code.hexdigest(), hardware.device.type, str(hardware.dtype), hardware.int8
+
+
+def _recalled(path: Path) -> dict[str, Any] | None:
+    """A finished run, unless one of its models has changed since."""
+    from likewise.models.hub import find_model
+
+    try:
+        run = json.loads(path.read_bytes())
+        return run if all(find_model(name).revision == revision for name, revision in run["models"].items()) else None
+    except (OSError, ValueError, LookupError):
+        return None

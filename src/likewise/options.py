@@ -20,6 +20,8 @@ class Options:
     entities: bool = False
     label: str | None = None
     sheet: str | None = None
+    encoding: str | None = None
+    missing: Any = None
     where: Mapping[str, Any] | str | Sequence[str] | None = None
     examples: Any = None
     source: Any = None
@@ -76,9 +78,12 @@ class Options:
             raise InputError("To count money, give both --price-in and --price-out, each per million tokens.")
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
+    def of(cls, given: Mapping[str, Any], useless: Sequence[str] = ()) -> "Options":
+        """`useless` are the options that the caller would ignore."""
         known = [option.name for option in fields(cls)]
-        for name in given:
+        for name, value in given.items():
+            if name in useless and value not in (getattr(cls(), name), "none"):
+                raise InputError(f"The option {name!r} has no use here. Leave it out.")
             if name not in known:
                 raise InputError(f"There is no option {name!r}.{suggestion(name, known)} See docs/python.md.")
         # A zip can be read only once.
@@ -97,3 +102,7 @@ def assignments(given: Mapping[str, Any] | str | Sequence[str] | None, flag: str
             raise InputError(f"{flag} takes NAME=VALUE, not {text!r}.")
         pairs.append((key.strip(), value))
     return pairs
+
+
+def one_or_more(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple | set) else [given]

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from likewise.job.output import OUTPUT_COLUMNS
-from likewise.tables.files import paths_among, read_table, write_table
+from likewise.remarks import collecting
+from likewise.tables.files import check_output, paths_among, read_table, write_table
 from likewise.tables.frames import extend_like, take_like, with_index
 from likewise.tables.table import Column, Table
-from likewise.tables.writing import check_writable
 from likewise.task import GIVEN
 
 
@@ -22,6 +22,7 @@ class Result:
     _data: Any = field(repr=False)
     # The input and its new columns; or the file that holds them, which is read only when rows are asked for.
     _rows: tuple[Table, list[Column]] | Path = field(repr=False)
+    remarks: list[str] = field(default_factory=list)  # what was skipped or assumed
 
     @cached_property
     def _parts(self) -> tuple[Table, list[Column]]:
@@ -48,5 +49,7 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table, whole or not at all, in the format that the extension names."""
         table, added = self._parts
-        check_writable(Path(path), paths_among(self._data))
-        write_table(with_index(self._data, table.extended(added)), Path(path))
+        file = Path(path).expanduser()
+        check_output(file, paths_among(self._data))
+        with collecting(self.remarks):
+            write_table(with_index(self._data, table.extended(added)), file)

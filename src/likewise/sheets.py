@@ -3,7 +3,7 @@
 import os
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,21 @@ from typing import Any
 from likewise import progress as progress_display
 from likewise.api import read_job
 from likewise.errors import InputError
-from likewise.evaluation.scoring import NOT_OURS, given_rows, holds_entities
+from likewise.evaluation.audits import AUDIT_KEY, audit_keys
+from likewise.evaluation.labelled import LabelledTable
 from likewise.job.labels import gather_labels
-from likewise.job.layout import ROW_KEY, Layout, expected_names, row_keys
+from likewise.job.layout import Layout
+from likewise.job.matching import ROW_KEY, row_keys
 from likewise.job.output import OUTPUT_COLUMNS
 from likewise.options import Options
+from likewise.remarks import collecting, remark
 from likewise.tables.files import check_output, paths_among, write_table
-from likewise.tables.frames import extend_like, library_of, take_like, to_table
+from likewise.tables.frames import extend_like, library_of, take_like
 from likewise.tables.records import to_records
-from likewise.tables.table import Column, Table, as_text, folded
+from likewise.tables.table import Column, Table, folded
 from likewise.task import Item
+
+NOT_FOR_PICKING = ["min_confidence", "save", "method", "set", "llm", "llm_rows", "base_url", "concurrency", "context"]
 
 
 @dataclass(frozen=True)
@@ -41,20 +46,15 @@ class Sheet:
         return extend_like(take_like(self._data, self.rows, self._kept.names), self._kept, self._added)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        check_sheet_path(Path(path), force, paths_among(self._data))
-        write_table(self._kept.extended(self._added), Path(path), {self._added[-1].name: self._choices})
-
-
-def check_sheet_path(path: Path, force: bool, inputs: Sequence[Path]) -> None:
-    check_output(path, inputs)
-    if path.exists() and not force:
-        raise InputError(f"{path} exists, and may hold someone's labels. Choose another name, or add --force.")
+        file = Path(path).expanduser()
+        check_output(file, paths_among(self._data), "sheet", force=force)
+        write_table(self._kept.extended(self._added), file, {self._added[-1].name: self._choices}, "sheet")
 
 
 def pick(data: Any, /, n: int, *, progress: bool = False, **options: Any) -> Sheet:
     """The `n` rows most worth labelling: rows that cover the table or, once some have labels, unsure ones."""
-    with progress_display.shown(progress):
-        chosen = Options.of(options)
+    with progress_display.shown(progress), collecting():
+        chosen = Options.of(options, NOT_FOR_PICKING)
         job = read_job(data, chosen, need_labels=False)
         known = set(job.task.examples.items)
         items = _sample(
@@ -79,18 +79,20 @@ def audit(
     pair: Any = None,
     label: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     seed: int = 0,
 ) -> Sheet:
     """A random sample of the rows that likewise labelled, without what it said of them."""
-    options = Options(text=text, pair=pair, label=label)
-    table = to_table(data, "the table", [*expected_names(options), "predicted"], sheet)
-    layout = Layout.of(_without_output(table), replace(options, entities=holds_entities(table)))
-    cells, given = table.need("predicted", NOT_OURS).values(), given_rows(table)
-    rows = _sample(
-        [row for row, cell in enumerate(cells) if as_text(cell) and not given[row]], n, seed, "was labelled by likewise"
+    labelled = LabelledTable.read(
+        data, "the table", Options(text=text, pair=pair, label=label, encoding=encoding), sheet
     )
-    labels = [] if layout.kind == "entities" else gather_labels([], filter(as_text, cells)).values
-    return _sheet(data, _without_output(table), layout, layout.items(table), rows[:n], labels)
+    table, layout = labelled.table, labelled.layout
+    rows = _sample(labelled.auditable, n, seed, "was labelled by likewise and copies no example")[:n]
+    marks = [] if layout.kind == "entities" else [mark for mark in labelled.predicted if mark is not None]
+    keys = Column(AUDIT_KEY, audit_keys(labelled, rows))
+    return _sheet(
+        data, _without_output(table), layout, layout.items(table), rows, gather_labels([], marks).values, keys
+    )
 
 
 def _without_output(table: Table) -> Table:
@@ -108,15 +110,21 @@ def _sample(candidates: list[Any], n: int, seed: int, kind: str) -> list[Any]:
     if not candidates:
         raise InputError(f"No row {kind}, so there is none to choose.")
     if n > len(candidates):
-        progress_display.say(f"Only {len(candidates):,} rows can be chosen, so the sheet has them all.")
+        remark(f"Only {len(candidates):,} rows can be chosen, so the sheet has them all.")
     return random.Random(seed).sample(candidates, len(candidates))
 
 
 def _sheet(
-    data: Any, table: Table, layout: Layout, items: list[Item | None], rows: list[int], labels: Sequence[Any]
+    data: Any,
+    table: Table,
+    layout: Layout,
+    items: list[Item | None],
+    rows: list[int],
+    labels: Sequence[Any],
+    *more: Column,
 ) -> Sheet:
     some = table.take(rows)
     keys = Column(ROW_KEY, row_keys(some, [items[row] for row in rows]))
-    label = column.name if (column := table.find(layout.label)) else layout.label
-    kept = some.without([label, *(name for name in table.names if folded(name) == ROW_KEY)])
-    return Sheet(rows, data, kept, [keys, Column(label, [None] * len(rows))], labels)
+    label = column.name if (column := layout.label_column(table)) else layout.label
+    kept = some.without([label, *(name for name in table.names if folded(name) in (ROW_KEY, AUDIT_KEY))])
+    return Sheet(rows, data, kept, [*more, keys, Column(label, [None] * len(rows))], labels)

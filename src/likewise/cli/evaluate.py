@@ -22,8 +22,9 @@ CLASSES_SHOWN = 10
 )
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
 @flags.texts
+@flags.missing
 def evaluate(file: Path, as_json: bool, **given: Any) -> None:
-    """Score the `predicted` column of FILE against right answers, skipping the rows that were given."""
+    """Score the `predicted` column of FILE against right answers, skipping examples and their copies."""
     from likewise.evaluation import scoring
 
     figures = scoring.evaluate(file, **flags.given(given))

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from likewise.errors import InputError, listing
+
 FILE = click.Path(path_type=Path)
 Decorator = Callable[[Any], Any]
 
@@ -39,6 +41,19 @@ def _show_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
         ctx.exit()
 
 
+def refuse_repeats(command: click.Command) -> None:
+    """Of two values for an option that takes one, click would keep the last without a word."""
+
+    def only(_: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+        if len(set(values)) > 1:
+            raise InputError(f"{option.opts[-1]} takes one value, but was given {listing(map(str, values))}. Keep one.")
+        return values[0] if values else None
+
+    for option in command.params:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            option.multiple, option.callback = True, only
+
+
 def rare(*names: str, **settings: Any) -> Decorator:
     return click.option(*names, hidden=True, **settings)
 
@@ -54,9 +69,12 @@ texts = together(
     click.option("--text", multiple=True, metavar="COL", help="The text column [text]. Several are joined."),
     click.option("--pair", nargs=2, metavar="COL COL", help="Two texts whose relation is labelled."),
     click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    click.option("--encoding", metavar="NAME", help="A text file's encoding, where the guess is wrong."),
 )
+missing = click.option("--missing", multiple=True, metavar="VALUE", help="Means 'not labelled', such as NA or -1.")
 task = together(
     texts,
+    missing,
     click.option("--entities", is_flag=True, help="Mark spans. --labels names their types."),
     click.option("--label", metavar="COL", help="The label column [label]. Rows with a value are examples."),
     click.option("--examples", type=FILE, multiple=True, metavar="FILE", help="More labelled rows. Later files win."),

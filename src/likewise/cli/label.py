@@ -33,7 +33,7 @@ def label(
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise import api
     from likewise.options import Options
-    from likewise.tables.files import check_output
+    from likewise.tables.files import check_is_no_table, check_output
     from likewise.tables.writing import check_writable, write_json_file
 
     if table is None and ray not in (None, "local"):  # a bare --ray has taken it for an address
@@ -46,7 +46,8 @@ def label(
     if output:
         check_output(output, inputs)
     if stats:
-        check_writable(stats, [*inputs, *filter(None, [output])])
+        check_writable(stats, [*inputs, *filter(None, [output]), *api.model_paths(options.save)])
+        check_is_no_table(stats, ".json")
     if ray and dry_run:
         raise click.UsageError("--dry-run cannot go with --ray. Try it on one file of the table, without --ray.")
     if dry_run or output is None:

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from typing import Any
 
 import click
@@ -10,12 +12,14 @@ from likewise import progress
 from likewise.cli.cache import cache
 from likewise.cli.compare import compare
 from likewise.cli.evaluate import evaluate
+from likewise.cli.flags import refuse_repeats
 from likewise.cli.label import label
 from likewise.cli.predict import predict
 from likewise.cli.report import report
 from likewise.cli.review import review
 from likewise.cli.sheets import audit, pick
 from likewise.errors import InputError, WorkError
+from likewise.remarks import collecting
 
 
 class Commands(click.Group):
@@ -26,7 +30,9 @@ class Commands(click.Group):
         # Imports and tables make millions of lasting objects. Scanning them for cycles costs a tenth of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        with progress.shown():
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a label's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with progress.shown(), collecting():
             try:
                 return super().invoke(ctx)
             except (InputError, WorkError) as error:
@@ -52,4 +58,5 @@ def main() -> None:
 
 
 for command in (label, pick, review, audit, evaluate, report, predict, compare, cache):
+    refuse_repeats(command)
     main.add_command(command)

@@ -12,27 +12,27 @@ from likewise.errors import need_extra
 @click.command(short_help="Label, correct and audit rows in a local web page.")
 @click.argument("table", type=flags.FILE)
 @click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="What the page's button writes [TABLE-labelled].")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1 [any free one].")
+@click.option("--port", type=click.IntRange(0, 65535), help="On 127.0.0.1 [any free one].")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @flags.task
 @click.option("--encoder", metavar="NAME", help=flags.ENCODER_HELP)
 @flags.running
 @flags.help_all
-def review(table: Path, output: Path | None, port: int, no_browser: bool, **given: Any) -> None:
+def review(table: Path, output: Path | None, port: int | None, no_browser: bool, **given: Any) -> None:
     """Offer the most useful rows of TABLE, one at a time. Each label is kept at once in TABLE.review.jsonl."""
     from likewise.api import read_job
     from likewise.options import Options
-    from likewise.tables.files import check_holds
+    from likewise.tables.files import check_holds, check_output
     from likewise.tables.writing import check_writable
 
     need_extra("review", "flask")
     options, output = Options.of(flags.given(given)), output or table.with_stem(f"{table.stem}-labelled")
     journal, inputs = table.with_name(f"{table.name}.review.jsonl"), [table, *flags.files_named(given)]
     job = read_job(table, options, need_labels=False)
-    check_writable(output, [*inputs, journal])
+    check_output(output, [*inputs, journal])
     check_writable(journal, inputs)
     check_holds(job.table, output)
     from likewise.review.server import serve
     from likewise.review.session import Session
 
-    serve(Session(job, options, journal, output), port, open_browser=not no_browser)
+    serve(Session(job, options, journal, output), port or 0, open_browser=not no_browser)

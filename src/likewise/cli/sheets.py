@@ -25,8 +25,9 @@ sheet_options = flags.together(
 def pick(table: Path, n: int, output: Path, force: bool, **given: Any) -> None:
     """Write the rows of TABLE that teach most: rows that cover it or, once some are labelled, unsure ones."""
     from likewise import sheets
+    from likewise.tables.files import check_output
 
-    sheets.check_sheet_path(output, force, [table, *flags.files_named(given)])
+    check_output(output, [table, *flags.files_named(given)], "sheet", force=force)
     sheet = sheets.pick(table, n, progress=True, **flags.given(given))
     sheet.save(output, force=force)
     say(f"Wrote {len(sheet.rows):,} rows to {output}. Fill in its last column, then use it as --examples.")
@@ -41,10 +42,12 @@ def pick(table: Path, n: int, output: Path, force: bool, **given: Any) -> None:
 def audit(file: Path, n: int, output: Path, force: bool, **given: Any) -> None:
     """Write a sheet of random rows that likewise labelled in FILE, with its predictions hidden."""
     from likewise import sheets
+    from likewise.tables.files import check_output
 
-    sheets.check_sheet_path(output, force, [file])
+    check_output(output, [file], "sheet", force=force)
     sheet = sheets.audit(file, n, **flags.given(given))
     sheet.save(output, force=force)
     say(f"Wrote {len(sheet.rows):,} rows to {output}. Fill in its last column from the top, skipping none, then run:")
-    rest = flags.command_line(output, against=file, gold=given["label"], text=given["text"], pair=given["pair"])
+    same = {name: given[name] for name in ("text", "pair", "encoding")}
+    rest = flags.command_line(output, against=file, gold=given["label"], **same)
     say(f"  likewise evaluate {rest}")

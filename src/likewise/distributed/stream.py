@@ -19,9 +19,10 @@ from likewise.distributed.cluster import connected, seats, spread
 from likewise.distributed.survey import Survey, survey
 from likewise.errors import WorkError
 from likewise.job.output import UNSURE_BELOW, count_rows, output_columns, row_predictions
-from likewise.job.prepare import Job, rows_where
+from likewise.job.prepare import Job
 from likewise.job.run import Run, open_toolbox
 from likewise.job.stats import job_stats, model_stats
+from likewise.job.where import rows_where
 from likewise.methods.auto import auto
 from likewise.models.toolbox import Toolbox
 from likewise.options import Options
@@ -121,7 +122,7 @@ def _write(
     """The table's own columns never pass through Ray, so they stay exactly as they were."""
     counts: dict[str, Any] = {}
     usages, writer = {}, None
-    with writing(output) as draft, ExitStack() as stack, progress.bar("Labelling", len(pieces)) as advance:
+    with writing(output, "table") as draft, ExitStack() as stack, progress.bar("Labelling", len(pieces)) as advance:
         stack.enter_context(closing(done))
         for piece, one in zip_longest(todo, done):
             if one is None or one.piece != piece:

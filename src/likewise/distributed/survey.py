@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from likewise import progress
-from likewise.job.examples import Marked, match_rows, read_marked
-from likewise.job.layout import ROW_KEY, Layout
-from likewise.job.prepare import Job, prepare, rows_where
+from likewise.job.examples import Marked, read_marked
+from likewise.job.layout import SPAN_COLUMNS, Layout
+from likewise.job.matching import ROW_KEY, match_rows
+from likewise.job.prepare import Job, prepare
+from likewise.job.where import rows_where
 from likewise.methods.auto import auto
 from likewise.options import Options, assignments
 from likewise.tables.pieces import Pieces
@@ -29,19 +31,26 @@ def survey(pieces: Pieces, options: Options) -> Survey:
     layout = Layout.of(header, options)
     layout.items(header)  # a missing column shows while the message can still list them all
     rows_where(header, options)
-    wanted = [*layout.texts, layout.label, ROW_KEY, *(name for name, _ in assignments(options.where, "--where"))]
+    wanted = [
+        *layout.texts,
+        layout.label,
+        *SPAN_COLUMNS,
+        "answer",
+        ROW_KEY,
+        *(name for name, _ in assignments(options.where, "--where")),
+    ]
     columns = list(dict.fromkeys(column.name for name in wanted if (column := header.find(name))))
-    files = read_marked(options.examples, "--examples", layout, options)
+    files, _ = read_marked(options, layout)
     kept, lots, cutoff = {0}, dict[bytes, int](), NO_CUTOFF
     is_open, matched = np.zeros(len(pieces), bool), False
     with progress.bar("Reading", len(pieces)) as advance:
         for piece in pieces.split(ROWS_AT_ONCE):
             table = pieces.read(piece, columns)
             items = layout.items(table)
-            own = Marked(table, items, layout.marks(table, table.find(layout.label), items))
+            own = Marked(table, items, layout.marks(table, layout.label_column(table), items, options.missing))
             known = set(own.labelled())
             for file in files:
-                matches = match_rows(own, file)
+                matches = match_rows(table, items, file.table, file.items)
                 known.update(*(matches[row] for row in file.labelled()))
             kept.update(piece.start + row for row in known)
             chosen = rows_where(table, options)

@@ -1,34 +1,37 @@
 """Score a labelled table against gold labels, its own or those of a filled-in audit sheet."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from likewise.errors import InputError
-from likewise.job.examples import Marked, match_rows
-from likewise.job.labels import label_key
-from likewise.job.layout import ROW_KEY, Layout, expected_names
-from likewise.job.output import OUTPUT_COLUMNS
+from likewise.evaluation.audits import Audit, read_audit
+from likewise.evaluation.labelled import LabelledTable
+from likewise.job.labels import gather_labels
+from likewise.job.layout import open_table
+from likewise.job.missing import check_placeholders
 from likewise.options import Options
-from likewise.tables.frames import to_table
-from likewise.tables.table import Table, as_text
-from likewise.task import GIVEN
+from likewise.remarks import collecting, remark
+from likewise.tables.table import as_text
 
 MOST_CONFUSED = 10
-NOT_OURS = "It must be a table that `likewise label` wrote; to score a sheet, use: evaluate SHEET --against LABELLED."
+NAME_GOLD = "Name the column of right answers with --gold."
 
 
 @dataclass(frozen=True)
 class Scored:
-    """The rows that have a gold label and were not given. A label is its key; spans are (start, end, key)."""
+    """The scorable rows that have a gold label. A label is a place in `names`; spans are (start, end, place)."""
 
     entities: bool
     rows: list[int]
     predicted: list[Any]
     gold: list[Any]
     confidence: list[float | None]
-    texts: list[str]
-    names: dict[str, str]  # each key's spelling
+    texts: list[Any]
+    names: list[str]
+    never_predicted: list[str]
+    copies: int  # rows with a gold label that were left out, since they copy an example
 
 
 def evaluate(
@@ -41,119 +44,96 @@ def evaluate(
     text: Any = None,
     pair: Any = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    missing: Any = None,
 ) -> dict[str, Any]:
-    """Score `predicted` against the gold column, skipping given rows.
+    """Score `predicted` against the gold column, skipping given rows and their copies.
 
     With `against`, `data` is an audit sheet and `against` is the labelled table that it came from.
     Accuracy is over the rows that have a prediction; `coverage` is their share.
     """
     if not 0 < precision < 1:
         raise InputError(f"--precision must be between 0 and 1, such as 0.95, not {precision}.")
-    options = Options(text=text, pair=pair, label=gold)
-    table = to_table(data, "the table", [*expected_names(options), "predicted"], sheet)
-    labelled = table if against is None else to_table(against, "--against", [*expected_names(options), "predicted"])
-    scored = scored_rows(table, labelled, options)
-    figures = figures_of(scored, precision) | {"doubted": doubted_rows(labelled)}
-    cells = labelled.need("predicted", NOT_OURS).values()
-    if against is not None:  # an audit samples only rows that have a prediction
-        guessed = [bool(as_text(cell)) for cell, given in zip(cells, given_rows(labelled), strict=True) if not given]
-        figures["coverage"] = sum(guessed) / len(guessed)
-    unknown = set() if scored.entities else set(scored.gold) - set(map(label_key, cells))
-    return figures | {"never_predicted": sorted(scored.names[key] for key in unknown)}
+    options = Options(text=text, pair=pair, label=gold, encoding=encoding, missing=missing)
+    with collecting() as remarks:
+        if against is None:
+            labelled = LabelledTable.read(data, "the table", options, sheet)
+            scored = scored_rows(labelled, own_gold(labelled, missing))
+            figures = figures_of(scored, precision)
+        else:
+            filled = open_table(data, "the table", options, sheet=sheet)
+            labelled = LabelledTable.read(against, "--against", options)
+            filled.need(labelled.layout.label, NAME_GOLD)
+            audit = read_audit(filled, labelled, missing)
+            scored = scored_rows(labelled, audit.answers)
+            figures = figures_of(scored, precision)
+            figures |= _audit_figures(audit, figures["accuracy"], figures["scored"], filled.title)
+            # An audit samples only rows that have a prediction.
+            figures["coverage"] = len(labelled.auditable) / sum(labelled.scorable)
+        figures |= {"never_predicted": scored.never_predicted, "copies": scored.copies}
+        return figures | {"doubted": _doubted_rows(labelled), "remarks": list(remarks)}
 
 
-def doubted_rows(labelled: Table) -> list[dict[str, Any]]:
+def _audit_figures(audit: Audit, accuracy: float, scored: int, title: str) -> dict[str, Any]:
+    if audit.repeated:
+        remark(f"{audit.repeated:,} rows of {title} repeat another row. Each row counts once.")
+    worst = accuracy * scored / (scored + audit.skipped)
+    if audit.skipped:
+        remark(
+            f"{audit.blank:,} rows of {title} were left blank or deleted, {audit.skipped:,} of them passed over for "
+            f"later rows. Hard rows are often wrong: if those all are, the accuracy is {worst:.1%}. Fill them in."
+        )
+    elif audit.blank:
+        remark(f"The last {audit.blank:,} rows of {title} were left blank. Filling them in narrows the interval.")
+    return {"blank": audit.blank, "skipped": audit.skipped, "repeated": audit.repeated, "accuracy_at_worst": worst}
+
+
+def _doubted_rows(labelled: LabelledTable) -> list[dict[str, Any]]:
     """Given labels that look wrong: those with a runner-up."""
-    column, given = labelled.find("runner_up"), labelled.need("predicted", NOT_OURS).values()
-    rows = zip(given_rows(labelled), given, column.values() if column else [], strict=False)
     return [
-        {"row": row + labelled.first_row, "given": as_text(label), "likelier": as_text(other)}
-        for row, (is_given, label, other) in enumerate(rows)
-        if is_given and as_text(other)
+        {"row": row + labelled.table.first_row, "given": as_text(labelled.predicted[row]), "likelier": other}
+        for row, other in enumerate(labelled.cells("runner_up"))
+        if other and labelled.given[row]
     ]
 
 
-def holds_entities(labelled: Table) -> bool:
-    cells = (as_text(cell) for cell in labelled.need("predicted", NOT_OURS).values())
-    return next((cell == "[]" or cell.startswith('[{"') for cell in cells if cell), False)
+def own_gold(labelled: LabelledTable, missing: Any) -> dict[int, Any]:
+    layout, table = labelled.layout, labelled.table
+    column = layout.label_column(table) or table.need(layout.label, NAME_GOLD)
+    marks = layout.marks(table, column, labelled.items, missing)
+    return {row: mark for row, mark in enumerate(marks) if mark is not None}
 
 
-def confidences(labelled: Table) -> list[float | None]:
-    column = labelled.find("confidence")
-    try:  # a spreadsheet may have saved them with decimal commas
-        values = (
-            [float(text.replace(",", ".")) if (text := as_text(cell)) else None for cell in column.values()]
-            if column
-            else []
-        )
-    except ValueError:
-        values = []
-    return (
-        values if values and all(0 <= value <= 1 for value in values if value is not None) else [None] * len(labelled)
-    )
-
-
-def given_rows(labelled: Table) -> list[bool]:
-    column = labelled.find("decided_by")
-    return [cell == GIVEN for cell in column.values()] if column else [False] * len(labelled)
-
-
-def scored_rows(table: Table, labelled: Table, options: Options) -> Scored:
-    entities = holds_entities(labelled)
-    own = labelled.without(OUTPUT_COLUMNS)  # a table of one column keeps its text column, whatever its name
-    layout = Layout.of(own, Options(text=options.text, pair=options.pair, label=options.label, entities=entities))
-    has_texts = entities or all(map(labelled.find, layout.texts))
-    items: list[Any] = layout.items(labelled) if has_texts else [None] * len(labelled)
-    predicted = layout.marks(labelled, labelled.find("predicted"), items)
-    column, given = table.need(layout.label, "Name the column of right answers with --gold."), given_rows(labelled)
-    if table is labelled:
-        known = list(enumerate(layout.marks(table, column, items)))
-    else:
-        known = _audited(table, Marked(labelled, items, predicted), layout, given)
-    known = [(row, mark) for row, mark in known if mark is not None and not given[row]]
-    if not known:
+def scored_rows(labelled: LabelledTable, gold: Mapping[int, Any]) -> Scored:
+    entities, rows = labelled.layout.kind == "entities", [row for row in gold if labelled.scorable[row]]
+    if not rows:
         raise InputError(
-            f"There is nothing to score: no predicted row has a value in {column.name!r} of {table.title}. "
-            "Name a column of right answers with --gold, or check a sample with `likewise audit`."
+            f"There is nothing to score: no row of {labelled.table.title} that has a right answer in "
+            f"{labelled.layout.label!r} was labelled by likewise without being an example or a copy of one. "
+            f"{NAME_GOLD} Or check a sample with `likewise audit`."
         )
 
-    def keyed(mark: Any) -> Any:
+    def names_in(marks: Any) -> list[Any]:
+        marks = [mark for mark in marks if mark is not None]
+        return [span[2] for mark in marks for span in mark] if entities else marks
+
+    said = gather_labels([], names_in(labelled.predicted))
+    labels = gather_labels([], said.values, names_in(gold[row] for row in rows))
+    unknown = [name for name in labels.names if said.index(name) is None and not entities]
+    if not entities:
+        answers, title = [gold[row] for row in rows], "the right answers"
+        check_placeholders(answers, title, said.values, advice="If it is a real label, label some examples with it.")
+
+    def placed(mark: Any) -> Any:
         if mark is None:
             return None
-        return {(start, end, label_key(kind)) for start, end, kind in mark} if entities else label_key(mark)
+        return {(start, end, labels.place(kind)) for start, end, kind in mark} if entities else labels.place(mark)
 
-    rows, sure = [row for row, _ in known], confidences(labelled)
-    marks = [mark for mark in [*(mark for _, mark in known), *(predicted[row] for row in rows)] if mark is not None]
-    names = {
-        label_key(name): as_text(name) for name in ([span[2] for mark in marks for span in mark] if entities else marks)
-    }
-    guesses, golds = [keyed(predicted[row]) for row in rows], [keyed(mark) for _, mark in known]
-    return Scored(entities, rows, guesses, golds, [sure[row] for row in rows], [items[row] for row in rows], names)
-
-
-def _audited(sheet: Table, labelled: Marked, layout: Layout, given: list[bool]) -> list[tuple[int, Any]]:
-    """Each filled row of the sheet, as the row of the labelled table that it stands for and its label."""
-    if not any(labelled.items) and not labelled.table.find(ROW_KEY):
-        layout.items(labelled.table)  # raises, naming the missing column
-    items = layout.items(sheet) if all(map(sheet.find, layout.texts)) else [None] * len(sheet)
-    checked = Marked(sheet, items, layout.marks(sheet, sheet.find(layout.label), items))
-    matches, known = match_rows(labelled, checked), []
-    for row in checked.labelled():
-        if not matches[row]:
-            raise InputError(
-                f"There is no row in {labelled.table.title} for {sheet.row_name(row)}. "
-                "Name the table that the sheet came from with --against."
-            )
-        match = min(matches[row], key=lambda match: (given[match], labelled.marks[match] is None))
-        known.append((match, checked.mark_for(row, labelled.items[match])))
-    if not known:
-        raise InputError(f"There is nothing to score: {layout.label!r} is empty in {sheet.title}. Fill it in first.")
-    if all(given[row] for row, _ in known):
-        raise InputError(
-            f"There is nothing to score: the rows of {sheet.title} were given to {labelled.table.title} as examples. "
-            "Draw a new sample with `likewise audit`."
-        )
-    return known
+    if copies := sum(not labelled.scorable[row] and not labelled.given[row] for row in gold):
+        remark(f"{copies:,} rows copy an example, so they are not scored.")
+    guesses, golds = [placed(labelled.predicted[row]) for row in rows], [placed(gold[row]) for row in rows]
+    sure, texts = [labelled.confidence[row] for row in rows], [labelled.items[row] for row in rows]
+    return Scored(entities, rows, guesses, golds, sure, texts, labels.names, sorted(unknown), copies)
 
 
 def figures_of(scored: Scored, precision: float = 0.95) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,7 @@ def _over_seeds(runs: list[Run]) -> Run:
     row["deviation"] = float(np.std(scores, ddof=1)) if len(runs) > 1 else None
     row["interval"] = np.mean([run["interval"] for run in runs], axis=0).tolist()
     row |= {key: float(np.mean([run[key] for run in runs if key in run])) for key in AVERAGED if key in runs[0]}
-    # Later seeds may be answered from the cache, so the dearest run is the honest one.
-    row |= {key: max(run[key] for run in runs) for key in ("tokens", "seconds")}
+    row["tokens"], row["seconds"] = round(fmean(run["tokens"] for run in runs)), fmean(run["seconds"] for run in runs)
     by_row = sorted((place, hit) for run in runs for place, hit in zip(run["tested"], run["right"], strict=True))
     row["right"] = {
         place: np.mean([hit for _, hit in same]) for place, same in groupby(by_row, key=lambda pair: pair[0])

@@ -14,9 +14,8 @@ from likewise.task import Outcome, Prediction
 def score_run(
     job: Job, gold: Sequence[Any], rows: Sequence[Prediction], outcome: Outcome, stats: dict[str, Any]
 ) -> dict[str, Any]:
-    """A row whose text is also an example's or the source's is not tested. A missing answer is wrong."""
-    shown = {*job.task.examples.items, *job.task.source.items}
-    tested = [row for row, item in enumerate(job.items) if item and gold[row] is not None and item not in shown]
+    """A row that copies an example or a row of the source is not tested. A missing answer is wrong."""
+    tested = [row for row, item in enumerate(job.items) if item and gold[row] is not None and item not in job.taught]
     if not tested:
         raise InputError(f"Every labelled row of {job.table.title} is also an example, so none is left to test on.")
     predicted, truth = [rows[row].answer for row in tested], [gold[row] for row in tested]
@@ -37,7 +36,11 @@ def score_run(
         run["macro_f1"] = metrics.macro_f1(metrics.per_class(predicted, truth))
     llms = [stats[role] for role in ("llm", "proxy") if role in stats]
     run |= {run["metric"]: run["score"], "rows": len(tested), "invalid_rate": predicted.count(None) / len(tested)}
-    run |= {"tokens": sum(llm["prompt_tokens"] + llm["completion_tokens"] for llm in llms), "seconds": stats["seconds"]}
+    tokens = sum(llm["prompt_tokens"] + llm["completion_tokens"] for llm in llms)
+    run |= {
+        "tokens": round(tokens + stats["spared"]["tokens"]),
+        "seconds": round(stats["work_seconds"] + stats["spared"]["seconds"], 2),
+    }
     run |= {"cached_answers": sum(llm["cached"] for llm in llms), **outcome.figures, "tested": tested, "right": right}
     places = {item: place for place, item in enumerate(job.open_items())}
     trace = {name: [values[places[job.items[row]]] for row in tested] for name, values in outcome.trace.items()}

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from likewise import progress
-from likewise.errors import InputError
-from likewise.job.labels import label_key
-from likewise.job.layout import ROW_KEY, Layout, expected_names, row_keys
+from likewise.errors import InputError, suggestion
+from likewise.job.labels import unpadded_key
+from likewise.job.layout import Layout, open_table
+from likewise.job.matching import ROW_KEY, match_rows
 from likewise.job.spans import moved_spans
+from likewise.job.where import rows_where
 from likewise.options import Options, assignments
-from likewise.tables.frames import library_of, to_table
-from likewise.tables.table import Table, as_text
+from likewise.remarks import remark
+from likewise.tables.frames import library_of
+from likewise.tables.table import Table
 from likewise.task import Item
 
 
@@ -27,6 +30,9 @@ class Marked:
     def labelled(self) -> list[int]:
         return [row for row, mark in enumerate(self.marks) if mark is not None]
 
+    def only(self, chosen: list[bool]) -> "Marked":
+        return replace(self, marks=[mark if keep else None for mark, keep in zip(self.marks, chosen, strict=True)])
+
     def mark_for(self, row: int, item: Item | None) -> Any:
         """A row's label as it applies to the table's own copy of its text."""
         mark, own = self.marks[row], self.items[row]
@@ -35,25 +41,42 @@ class Marked:
         return mark
 
 
-def read_marked(given: Any, flag: str, layout: Layout, options: Options) -> list[Marked]:
-    found = []
-    for data in _each_table(given):
-        table = to_table(_with_names(data, layout), flag, [*expected_names(options), *layout.texts])
-        renames = [(table.find(old), new) for old, new in assignments(options.rename, "--rename")]
-        table = table.renamed({column.name: new.strip() for column, new in renames if column})
-        own = layout
-        if layout.kind != "pairs" and not any(map(table.find, layout.texts)) and table.find("text"):
-            own = replace(layout, texts=("text",))
-        advice = "Use the table's column names, or map others with --rename OLD=NEW."
-        items = own.items(table, advice)
-        column = table.find(layout.label) or table.find("label") or table.need(layout.label, advice)
-        marked = Marked(table, items, own.marks(table, column, items))
-        if not any(items[row] or table.find(ROW_KEY) for row in marked.labelled()):
+def read_marked(options: Options, layout: Layout) -> tuple[list[Marked], list[Marked]]:
+    """The tables of --examples and those of --source."""
+    groups = [
+        [open_table(_with_names(data, layout), flag, options, *layout.texts) for data in _each_table(given)]
+        for flag, given in [("--examples", options.examples), ("--source", options.source)]
+    ]
+    for old, _ in assignments(options.rename, "--rename"):
+        if not any(table.find(old) for tables in groups for table in tables):
+            names = [name for tables in groups for table in tables for name in table.names]
             raise InputError(
-                f"No row of {table.title} has both a text and a value in {column.name!r}. Label some first."
+                f"--rename maps a header of --examples or --source, but none is called {old!r}."
+                f"{suggestion(old, names)} Correct it, or leave it out."
             )
-        found.append(marked)
-    return found
+    examples, sources = ([_marked(table, layout, options) for table in tables] for tables in groups)
+    return [_within_where(file, options) for file in examples], sources
+
+
+def _marked(table: Table, layout: Layout, options: Options) -> Marked:
+    renames = [(table.find(old), new) for old, new in assignments(options.rename, "--rename")]
+    table = table.renamed({column.name: new.strip() for column, new in renames if column})
+    if layout.kind != "pairs" and not any(map(table.find, layout.texts)) and table.find("text"):
+        layout = replace(layout, texts=("text",))
+    advice = "Use the table's column names, or map others with --rename OLD=NEW."
+    items = layout.items(table, advice)
+    column = layout.label_column(table) or table.find("label") or table.need(layout.label, advice)
+    marked = Marked(table, items, layout.marks(table, column, items, options.missing))
+    if not any(items[row] or table.find(ROW_KEY) for row in marked.labelled()):
+        raise InputError(f"No row of {table.title} has both a text and a value in {column.name!r}. Label some first.")
+    return marked
+
+
+def _within_where(file: Marked, options: Options) -> Marked:
+    chosen = rows_where(file.table, options, where_present=True)
+    if left_out := sum(not chosen[row] for row in file.labelled()):
+        remark(f"{left_out:,} labelled rows of {file.table.title} do not match --where, so they teach nothing.")
+    return file.only(chosen)
 
 
 def _each_table(given: Any) -> list[Any]:
@@ -72,21 +95,6 @@ def _with_names(data: Any, layout: Layout) -> Any:
     return data
 
 
-def match_rows(own: Marked, other: Marked) -> list[list[int]]:
-    """For each row of `other`, the rows of `own` with its key or, failing that, its text."""
-    column = other.table.find(ROW_KEY)
-    keys = [as_text(key).strip() for key in column.values()] if column else [""] * len(other.items)
-    by_key: dict[str, list[int]] = {key: [] for key in keys if key}
-    for row, key in enumerate(row_keys(own.table, own.items) if by_key else []):
-        if key in by_key:
-            by_key[key].append(row)
-    by_item: dict[Item, list[int]] = {item: [] for item in other.items if item}
-    for row, item in enumerate(own.items):
-        if item in by_item:
-            by_item[item].append(row)
-    return [by_key.get(key) or by_item.get(item, []) for key, item in zip(keys, other.items, strict=True)]
-
-
 def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tuple[Item, Any]], dict[str, int]]:
     """The table's labels with those of matching examples filled in; the examples that match no row; and counts.
 
@@ -97,28 +105,26 @@ def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tu
     for file in reversed(files):
         offers: dict[int, list[Any]] = {}
         strangers: dict[Item, list[Any]] = {}
-        matches, shared = match_rows(own, file), {}
+        matches = match_rows(own.table, own.items, file.table, file.items)
         for row in file.labelled():
             counts["matched" if matches[row] else "unmatched"] += 1
-            if matches[row]:
-                offers.setdefault(matches[row][0], []).append(file.mark_for(row, own.items[matches[row][0]]))
-                shared[matches[row][0]] = matches[row]
-            elif file.items[row]:
+            for match in matches[row]:
+                offers.setdefault(match, []).append(file.mark_for(row, own.items[match]))
+            if not matches[row] and file.items[row]:
                 strangers.setdefault(file.items[row], []).append(file.marks[row])
-        for first, offered in offers.items():
-            tally = Counter(map(label_key, offered)).most_common(2)
+        conflicts = set()
+        for row, offered in offers.items():
+            tally = Counter(map(unpadded_key, offered)).most_common(2)
+            if len(tally) > 1 or (marks[row] is not None and unpadded_key(marks[row]) != tally[0][0]):
+                conflicts.add(own.items[row])
             if len(tally) > 1 and tally[0][1] == tally[1][1]:  # the file cannot decide, so the labels only teach
-                strangers[own.items[first]] = offered
-                counts["conflicts"] += 1
-                continue
-            mark = next(mark for mark in offered if label_key(mark) == tally[0][0])
-            earlier = {label_key(marks[row]) for row in shared[first] if marks[row] is not None}
-            counts["conflicts"] += len(tally) > 1 or bool(earlier - {tally[0][0]})
-            for row in shared[first]:
-                marks[row] = mark if marks[row] is None else marks[row]
+                strangers[own.items[row]] = offered
+            elif marks[row] is None:
+                marks[row] = next(mark for mark in offered if unpadded_key(mark) == tally[0][0])
+        counts["conflicts"] += len(conflicts)
         loose = strangers | loose
     if files:
-        progress.say(
+        (remark if counts["conflicts"] else progress.say)(
             "Examples: {matched:,} match rows of the table, {unmatched:,} do not, {conflicts:,} conflict.".format(
                 **counts
             )

@@ -1,20 +1,21 @@
 """Which columns hold the texts and the labels, and what each row holds there."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from likewise import progress
 from likewise.errors import InputError
 from likewise.job.labels import label_key
 from likewise.job.spans import read_spans
-from likewise.options import Options, assignments
+from likewise.options import Options, assignments, one_or_more
+from likewise.remarks import remark
 from likewise.tables import limits
+from likewise.tables.extras import extra_rows
+from likewise.tables.frames import to_table
 from likewise.tables.table import Column, Table, as_text, folded
 from likewise.task import Item, Kind
 
 DEFAULT_PAIR = ("premise", "hypothesis")
-ROW_KEY = "row_key"
+SPAN_COLUMNS = ("label", "labels", "spans")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Layout:
         if not texts and len(table.columns) == 1:
             texts = tuple(table.names)
             if folded(texts[0]) != "text":
-                progress.say(f"The first row of {table.title}, {texts[0][:60]!r}, is taken for its header.")
+                remark(f"The first row of {table.title}, {texts[0][:60]!r}, is taken for its header.")
         if options.entities and len(texts) > 1:
             raise InputError("--entities counts places in one text. Give --text once.")
         return cls(
@@ -40,7 +41,7 @@ class Layout:
         )
 
     def items(self, table: Table, advice: str = "Name the text column with --text.") -> list[Item | None]:
-        """None where there is no text, or only one side of a pair."""
+        """None where there is no text, or only one side of a pair, or the row is not data."""
         columns = [_texts(table, table.need(name, advice)) for name in self.texts]
         if self.kind == "entities":  # untrimmed, since spans count from the cell's start
             return [text if text.strip() else None for text in columns[0]]
@@ -49,20 +50,61 @@ class Layout:
             return [row if all(row) else None for row in rows]
         return ["\n".join(filter(None, row)) or None for row in rows]
 
-    def marks(self, table: Table, column: Column | None, items: list[Item | None]) -> list[Any]:
+    def marking(self, table: Table) -> Table:
+        """The table, knowing which text its spans point into."""
+        return replace(table, spans_in=table.need(self.texts[0], "").name) if self.kind == "entities" else table
+
+    def label_column(self, table: Table) -> Column | None:
+        """Annotation tools have names of their own for a column of spans."""
+        column = table.find(self.label)
+        if column or self.label != "entities":
+            return column
+        others = filter(None, map(table.find, SPAN_COLUMNS))
+        return next(
+            (one for one in others if any(as_text(cell).startswith(("[[", "[{")) for cell in one.values())), None
+        )
+
+    def marks(self, table: Table, column: Column | None, items: list[Item | None], missing: Any = None) -> list[Any]:
         """Each row's label, or its list of (start, end, type); None where it has none."""
         if column is None:
             return [None] * len(table)
-        cells = column.values()
+        blank = {"", *map(label_key, one_or_more(missing))}
+        cells = [None if label_key(cell) in blank else cell for cell in column.values()]
+        for row in [*extra_rows(table), *self._rejected(table, column)]:
+            cells[row] = None
         if self.kind == "entities":
             return [read_spans(cell, items[row] or "", table.row_name(row)) for row, cell in enumerate(cells)]
         for row, cell in enumerate(cells):
+            if isinstance(cell, list) and len(cell) <= 1:  # as doccano writes one label, or none
+                cells[row] = cell = cell[0] if cell else None
             if isinstance(cell, list | dict):
                 raise InputError(
-                    f"The label in {table.row_name(row)} is a {type(cell).__name__}. "
+                    f"The label in {table.row_name(row)} is a {type(cells[row]).__name__}. "
                     "Give each row one label, or use --entities for spans."
                 )
-        return [cell if label_key(cell) else None for cell in cells]
+        return cells
+
+    def _rejected(self, table: Table, labels: Column) -> list[int]:
+        """Prodigy keeps the label that was offered, and says in `answer` whether the person accepted it."""
+        answers = [column for column in table.columns if column.name == "answer"]
+        if len(answers) != 1 or labels.name in ("answer", "predicted") or "answer" in self.texts:
+            return []
+        verdicts = list(map(as_text, answers[0].values()))
+        rows = [row for row, verdict in enumerate(verdicts) if verdict in ("reject", "ignore")]
+        if not rows or set(verdicts) - {"accept", "reject", "ignore", ""}:
+            return []
+        remark(f"Rows of {table.title} whose `answer` is reject or ignore count as not labelled.")
+        return rows
+
+
+def open_table(data: Any, title: str, options: Options, *expected: str, sheet: str | None = None) -> Table:
+    """`expected` are more names by which the header can be told from a title."""
+    table = to_table(data, title, [*expected_names(options), *expected], sheet, options.encoding)
+    if extras := extra_rows(table):
+        row, kind = min(extras.items())
+        more = f" So it is with {len(extras) - 1:,} more." if len(extras) > 1 else ""
+        remark(f"Taken for a {kind}: {table.row_name(row)}. It is kept, but neither labelled nor learnt from.{more}")
+    return table
 
 
 def _label_name(options: Options) -> str:
@@ -70,8 +112,7 @@ def _label_name(options: Options) -> str:
 
 
 def named_texts(options: Options) -> tuple[str, ...]:
-    given = options.pair or options.text
-    return () if given is None else tuple(map(str, given if isinstance(given, list | tuple) else [given]))
+    return tuple(map(str, one_or_more(options.pair or options.text)))
 
 
 def expected_names(options: Options) -> list[str]:
@@ -81,17 +122,6 @@ def expected_names(options: Options) -> list[str]:
     return [*(named_texts(options) or ("text", *DEFAULT_PAIR)), label, *renamed]
 
 
-def row_key(item: Item) -> str:
-    """Stands for a text in a sheet. It starts with a letter, so that no spreadsheet takes it for a number."""
-    return "k" + hashlib.blake2b(ascii(item).encode(), digest_size=8).hexdigest()
-
-
-def row_keys(table: Table, items: list[Item | None]) -> list[str]:
-    """The table's own keys where it has them, else ours."""
-    own = column.values() if (column := table.find(ROW_KEY)) else [None] * len(table)
-    return [as_text(key).strip() or (row_key(item) if item else "") for key, item in zip(own, items, strict=True)]
-
-
 def _texts(table: Table, column: Column) -> list[str]:
     texts = [as_text(cell) for cell in column.values()]
     for row, text in enumerate(texts):
@@ -99,4 +129,6 @@ def _texts(table: Table, column: Column) -> list[str]:
             raise limits.past_limit(table.row_name(row), "cell length", limits.CELL_CHARACTERS, "Shorten its text.")
         if not text.isascii():  # half of an emoji, as cut-off JSON exports have, would stop the tokenizer
             texts[row] = text.encode(errors="replace").decode()
+    for row in extra_rows(table):
+        texts[row] = ""
     return texts

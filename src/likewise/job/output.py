@@ -1,23 +1,20 @@
-"""The output: its five columns, their counts, and what it may replace."""
+"""The output: its five columns and their counts."""
 
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from likewise import progress
-from likewise.errors import InputError
 from likewise.job.labels import LabelSet
-from likewise.job.layout import ROW_KEY
 from likewise.job.prepare import Job
 from likewise.job.spans import spans_cell
-from likewise.tables.files import read_table
+from likewise.job.taught import COPY_NOTE
+from likewise.tables.extras import extra_rows
 from likewise.tables.table import Column
 from likewise.task import GIVEN, Item, Prediction, joined_notes
 
 OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")
 UNSURE_BELOW = 0.7
-SHEET_BYTES = 1_000_000  # no one labels more by hand
 LEFT_OUT = Prediction(note="left out by --where")
 
 
@@ -27,6 +24,8 @@ def row_predictions(
     """A given label that looks wrong has the likelier one as its runner-up."""
     blank = Prediction(note="blank text on one or both sides" if job.layout.kind == "pairs" else "blank text")
     finished = {item: _finished(prediction, min_confidence) for item, prediction in by_item.items()}
+    for item in filter(job.taught.__contains__, by_item):
+        finished[item] = replace(finished[item], note=joined_notes(finished[item].note, COPY_NOTE))
     rows = []
     for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True):
         if not chosen:
@@ -35,6 +34,8 @@ def row_predictions(
             rows.append(Prediction(given, 1.0, (doubted or {}).get(item), GIVEN, "" if item else blank.note))
         else:
             rows.append(finished[item] if item else blank)
+    for row, kind in extra_rows(job.table).items():
+        rows[row] = Prediction(note=kind)
     return rows
 
 
@@ -85,16 +86,3 @@ def count_rows(job: Job, rows: list[Prediction]) -> dict[str, Any]:
         "unsure_below": UNSURE_BELOW,
         "notes": dict(Counter(row.note for row in rows if row.note).most_common(10)),
     }
-
-
-def check_is_no_sheet(path: Path) -> None:
-    """A labelled table may replace an earlier one, but not a sheet that someone may have filled in."""
-    if not path.exists() or path.stat().st_size > SHEET_BYTES:
-        return
-    try:
-        with progress.shown(False):
-            old = read_table(path, [ROW_KEY])
-    except InputError:
-        return
-    if ROW_KEY in old.names and "predicted" not in old.names:
-        raise InputError(f"{path} is a sheet from pick or audit, and may hold someone's labels. Choose another name.")

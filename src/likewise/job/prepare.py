@@ -2,14 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError, listing, suggestion
 from likewise.job.examples import Marked, merge_examples, read_marked
-from likewise.job.labels import LabelSet, gather_labels, label_key, read_label_names
+from likewise.job.label_list import read_label_names
+from likewise.job.labels import LabelSet, gather_labels, label_key
 from likewise.job.layout import Layout
-from likewise.options import Options, assignments
+from likewise.job.missing import check_placeholders
+from likewise.job.taught import Taught
+from likewise.job.where import chosen_rows
+from likewise.options import Options
+from likewise.remarks import remark
 from likewise.tables.table import Table, as_text
 from likewise.task import Item, Labelled, Span, Task
 
@@ -24,6 +30,7 @@ class Job:
     given: list[Any]  # each row's known answer, or None
     chosen: list[bool]  # by --where
     example_counts: dict[str, int]
+    taught: Taught
 
     def open_items(self) -> list[Item]:
         """The distinct items that need a label."""
@@ -31,21 +38,34 @@ class Job:
         return list(dict.fromkeys(item for item, given, chosen in rows if item and chosen and given is None))
 
 
-def prepare(table: Table, options: Options, *, need_labels: bool = True, layout: Layout | None = None) -> Job:
+def prepare(
+    table: Table, options: Options, *, need_labels: bool = True, answered: bool = False, layout: Layout | None = None
+) -> Job:
+    """`answered` is for a table that is meant to have a label on every row."""
     layout = layout or Layout.of(table, options)
     items = layout.items(table)
     if not len(table):
         raise InputError(f"There are no rows under the header of {table.title}. Give a table with texts in it.")
-    chosen = chosen_rows(table, options)
-    files = read_marked(options.examples, "--examples", layout, options)
-    sources = read_marked(options.source, "--source", layout, options)
-    column = table.find(layout.label)
-    if options.label and not any(other.table.find(layout.label) for other in [*files, *sources]):
-        column = table.need(layout.label, "Name the label column with --label.")
-    marks = [mark if keep else None for mark, keep in zip(layout.marks(table, column, items), chosen, strict=True)]
-    own = Marked(table, items, marks)
-    marks, loose, counts = merge_examples(own, files)
+    table, chosen = layout.marking(table), chosen_rows(table, options)
+    files, sources = read_marked(options, layout)
+    column = layout.label_column(table)
+    if options.label and not column and not any(other.table.find(layout.label) for other in [*files, *sources]):
+        if need_labels:
+            table.need(layout.label, "Name the label column with --label.")
+        progress.say(f"{layout.label!r} is a new column.{suggestion(layout.label, table.names)}")
+    own = Marked(table, items, layout.marks(table, column, items, options.missing)).only(chosen)
     labels = _labels(layout, options, [own, *files], sources)
+    if layout.kind != "entities" and options.labels is None:
+        for file in [own, *files, *sources]:
+            rows = zip(file.items, file.marks, chosen if file is own else repeat(True), strict=False)
+            check_placeholders(
+                file.marks,
+                file.table.title,
+                [options.other],
+                blanks=sum(bool(item and keep) and mark is None for item, mark, keep in rows),
+                expect_blanks=file is own and not answered and options.save is None,
+            )
+    marks, loose, counts = merge_examples(own, files)
     if need_labels:
         _check_enough(labels, layout, table)
     other = None
@@ -60,7 +80,7 @@ def prepare(table: Table, options: Options, *, need_labels: bool = True, layout:
     def answer(mark: Any) -> Any:
         if layout.kind != "entities":
             return labels.index(mark)
-        return tuple(Span(start, end, labels.places[label_key(kind)]) for start, end, kind in mark)
+        return tuple(Span(start, end, labels.place(kind)) for start, end, kind in mark)
 
     def labelled(pairs: Iterable[tuple[Item, Any]]) -> Labelled:
         known = [(item, answer(mark)) for item, mark in pairs if item and mark is not None]
@@ -71,37 +91,7 @@ def prepare(table: Table, options: Options, *, need_labels: bool = True, layout:
     task = Task(layout.kind, labels.names, labels.descriptions, options.instruction or "", examples, source, other)
     given = [None if mark is None else answer(mark) for mark in marks]
     _remark_on_conflicts(table, items, given)
-    return Job(table, layout, labels, task, items, given, chosen, counts)
-
-
-def rows_where(table: Table, options: Options) -> list[bool]:
-    """Several values for one column are alternatives; every column named must match."""
-    chosen = [True] * len(table)
-    for name, keys in _conditions(table, options).items():
-        cells = table.need(name, "").values()
-        chosen = [keep and label_key(cell) in keys for keep, cell in zip(chosen, cells, strict=True)]
-    return chosen
-
-
-def chosen_rows(table: Table, options: Options) -> list[bool]:
-    """As `rows_where`, for a whole table, of which some row must match."""
-    chosen = rows_where(table, options)
-    if options.where and not any(chosen):
-        held = (
-            f"{name!r} holds {listing(dict.fromkeys(map(as_text, table.need(name, '').values())))}."
-            for name in _conditions(table, options)
-        )
-        raise InputError(f"No row of {table.title} matches --where. {' '.join(held)}")
-    return chosen
-
-
-def _conditions(table: Table, options: Options) -> dict[str, set[str]]:
-    wanted: dict[str, set[str]] = {}
-    for name, value in assignments(options.where, "--where"):
-        column = table.need(name, "Name one of them in --where COLUMN=VALUE.")
-        values = value if isinstance(value, list | tuple | set) else [value]
-        wanted.setdefault(column.name, set()).update(map(label_key, values))
-    return wanted
+    return Job(table, layout, labels, task, items, given, chosen, counts, Taught.by(task))
 
 
 def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[Marked]) -> LabelSet:
@@ -112,15 +102,20 @@ def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[M
         return [(file, row, file.marks[row]) for file, row in rows]
 
     groups = uses(own), uses(sources)
-    named = read_label_names(options.labels, {label_key(value) for group in groups for *_, value in group})
+    named = read_label_names(
+        options.labels, {label_key(value) for group in groups for *_, value in group}, layout.label, options.encoding
+    )
     if named and options.other is not None and any(label_key(use[2]) == label_key(options.other) for use in groups[0]):
         named = [pair for pair in named if label_key(pair[0]) != label_key(options.other)] + [(options.other, "")]
-    labels = gather_labels(named, *([value for *_, value in group] for group in groups), own=own[0].marks)
+    labels = gather_labels(
+        named, *([value for *_, value in uses([file])] for file in [*own, *sources]), own=own[0].marks
+    )
     for file, row, value in [*groups[0], *groups[1]]:
         if labels.index(value) is None:
             raise InputError(
                 f"The label {value!r} in {file.table.row_name(row)} is not among --labels ({listing(labels.values)})."
-                f"{suggestion(as_text(value), labels.names)} Correct it, or name it in --labels or --other."
+                f"{suggestion(as_text(value), labels.names)} Correct it, or name it in --labels or --other. "
+                "If it means that the row is not labelled, name it in --missing."
             )
     return labels
 
@@ -148,7 +143,7 @@ def _remark_on_conflicts(table: Table, items: list[Item | None], given: list[Any
     if conflicts:
         earlier, later = conflicts[0]
         others = f" {len(conflicts) - 1:,} more rows conflict in this way." if len(conflicts) > 1 else ""
-        progress.say(
+        remark(
             f"One text has two labels, in row {table.number(earlier) + table.first_row:,} and {table.row_name(later)}. "
             f"Each row keeps its own.{others}"
         )

@@ -1,7 +1,7 @@
 """Run a prepared job."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from likewise import progress
@@ -11,10 +11,12 @@ from likewise.job.output import count_rows, row_predictions
 from likewise.job.prepare import Job
 from likewise.job.stats import job_stats, model_stats
 from likewise.methods.registry import checked_settings, run_method
+from likewise.models.clock import work_clock
 from likewise.models.llm import CAPPED
 from likewise.models.toolbox import Toolbox
 from likewise.options import Options, assignments
-from likewise.task import Outcome, Prediction
+from likewise.remarks import remark
+from likewise.task import LLM, Outcome, Prediction
 
 
 @dataclass(frozen=True)
@@ -33,30 +35,36 @@ def open_toolbox(job: Job, options: Options, *, dry_run: bool = False) -> Toolbo
     )
     tools.check()
     if not tools.english and not options.encoder:
-        progress.say("Much of this table is not in English, so a multilingual encoder is used.")
+        remark("Much of this table is not in English, so a multilingual encoder is used.")
     if options.effort == "high" and job.task.kind != "classes":
-        progress.say("--effort high changes nothing for pairs or entities.")
+        remark("--effort high changes nothing for pairs or entities.")
     return tools
 
 
-def run(job: Job, options: Options, *, dry_run: bool = False) -> Run:
+def run(job: Job, options: Options, *, dry_run: bool = False, costed: bool = False) -> Run:
+    """`costed` adds what the job would have taken with its models loaded and nothing cached."""
     start, items = time.perf_counter(), job.open_items()
     settings = checked_settings(options.method, assignments(options.set, "--set"), job.task)
     if options.llm_rows is not None and options.method != "auto":
         raise InputError(f"{options.method} has no use for --llm-rows. To limit its cost, use --where or --max-tokens.")
     tools = open_toolbox(job, options, dry_run=dry_run)
+    spared, begun = tools.cache.count_savings() if costed else None, work_clock()
     outcome = run_method(options.method, settings, job.task, items, tools)
     rows = row_predictions(
         job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence, outcome.doubted
     )
     stats, counts = job_stats(job, options, len(rows), len(items)), count_rows(job, rows)
     if dry_run:
-        stats |= {"dry_run": True, "llm_rows": counts["decided_by"].get("llm", 0)}
+        stats |= {"dry_run": True, "llm_rows": sum(one.decided_by == LLM for one in outcome.predictions)}
     else:
         stats |= counts | {"figures": outcome.figures}
     stats |= model_stats(tools) | {"seconds": round(time.perf_counter() - start, 2)}
+    if spared:
+        stats |= {"work_seconds": work_clock() - begun, "spared": asdict(spared)}
     if llm := stats.get("llm"):  # a failure on a trial row, or one that a second try mended, left no row unanswered
         notes = "".join({row.note for row in rows})
         llm["failures"] = [cause for cause in llm["failures"] if cause in notes or cause == llm["halted"]]
         llm["capped"] = CAPPED in notes
+        if llm["failures"] and not progress.is_shown():  # the command ends with this as its error
+            remark(f"The LLM left some rows unanswered ({'; '.join(llm['failures'][:3])}). Their notes say so.")
     return Run(rows, outcome, stats, tools)

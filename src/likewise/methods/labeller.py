@@ -10,7 +10,6 @@ from likewise.errors import InputError
 from likewise.methods.forms import ENTITY_TOKENS, EntityForm, Reading
 from likewise.methods.guess import Scene
 from likewise.methods.tagger import Tagger
-from likewise.models.hub import find_model
 from likewise.models.llm import Writing
 from likewise.models.toolbox import Toolbox
 from likewise.models.training import Schedule, tune_classifier, tune_writer
@@ -41,7 +40,7 @@ def rough_labels(task: Task, items: Sequence[Item], tools: Toolbox, settings: La
 
 
 def _fine_tuned(task: Task, items: Sequence[Item], tools: Toolbox, settings: LabellerSettings) -> list[Reading]:
-    files, rows = find_model(settings.labeller), task.source + task.examples
+    files, rows = tools.find(settings.labeller), task.source + task.examples
     schedule = Schedule(settings.epochs, settings.learning_rate, settings.batch, tools.seed)
     if task.kind != "entities":
         return _readings(

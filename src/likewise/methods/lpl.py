@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from likewise import progress
 from likewise.errors import InputError
 from likewise.methods.forms import Form, Reading, form_of
 from likewise.methods.labeller import LabellerSettings, labelled_rows, rough_labels
 from likewise.methods.retrieval import ask_with, interleave, retrieve, tfidf
 from likewise.models.llm import LLM
 from likewise.models.toolbox import Toolbox
+from likewise.remarks import remark
 from likewise.task import Item, Labelled, Outcome, Prediction, Task
 
 
@@ -141,9 +141,9 @@ def _top_up(form: Form, pool: dict[int, Any], rough: list[Reading], scores: np.n
 def _remark_on_pool(form: Form, pool: dict[int, Any], wanted: int) -> None:
     sizes = Counter(map(form.stratum, pool.values()))
     if not pool:
-        progress.say("No row scores above tau, so the pool is empty and the first round has no demonstrations.")
+        remark("No row scores above tau, so the pool is empty and the first round has no demonstrations.")
     elif any(sizes[stratum] < wanted for stratum in range(form.strata)):
-        progress.say(f"The pool has under {wanted} rows of some labels. --set top_up=true fills it with the next best.")
+        remark(f"The pool has under {wanted} rows of some labels. --set top_up=true fills it with the next best.")
 
 
 def _tally(readings: list[Reading]) -> list[tuple[Any, int]]:

@@ -11,7 +11,6 @@ from likewise.methods.forms import Form, Reading, flat, form_of
 from likewise.methods.labeller import labelled_rows
 from likewise.methods.retrieval import Picks, ask_with, bm25, places_of, retrieve, strata_of
 from likewise.methods.settings import NoSettings
-from likewise.models.hub import find_model
 from likewise.models.toolbox import Toolbox
 from likewise.models.training import Schedule, tune_retriever
 from likewise.task import Item, Labelled, Outcome, Task
@@ -147,7 +146,7 @@ def pick_dricl(search: Search, settings: DriclSettings) -> list[Picks]:
     """Train a retriever to find the demonstrations that help this LLM most (Luo et al., 2023)."""
     search.need_text_scores("dricl")
     form, pool, tools = search.form, search.pool, search.tools
-    files, random = find_model(settings.retriever), np.random.default_rng(tools.seed)
+    files, random = tools.find(settings.retriever), np.random.default_rng(tools.seed)
     queries = pool.take(random.permutation(len(pool))[: settings.queries])
     asked, stored = bm25(queries.items, pool.items)
     one_stratum = Labelled(pool.items, [() if form.task.kind == "entities" else 0] * len(pool))

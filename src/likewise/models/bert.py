@@ -14,6 +14,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, scaled_dot_product_attention
 
+from likewise.models.clock import start_up
 from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
 from likewise.models.linear import Int8Linear, Linear
@@ -59,6 +60,7 @@ class _Layer:
 
 
 class PackedBert:
+    @start_up()
     def __init__(self, files: ModelFiles, hardware: Hardware, *, int8: bool = False) -> None:
         """With `int8`, the first texts that it reads calibrate it."""
         config, linear = files.json("config.json"), Int8Linear if int8 else Linear

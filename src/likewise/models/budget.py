@@ -30,31 +30,46 @@ class Prices:
 
 
 class Budget:
-    """Each request reserves the most that it can use, and settles for what it did use."""
+    """Each request reserves the most that it can use, and settles for what it did use.
+
+    Some servers bill thinking beyond a request's own limit. So under a cap, requests start one at a time, and each
+    also reserves twice the largest excess so far.
+    """
 
     def __init__(
         self, max_tokens: int | None = None, max_cost: float | None = None, prices: Prices | None = None
     ) -> None:
         self.max_tokens, self.max_cost, self.prices = max_tokens, max_cost, prices
         self.reached = False
-        self._prompt = self._completion = self._in_flight = 0
+        self._prompt = self._completion = self._in_flight = self._answered = self._excess = 0
         self._changed = threading.Condition()
 
-    def reserve(self, prompt: int, completion: int) -> bool:
-        with self._changed:
-            self._changed.wait_for(lambda: self.reached or not self._in_flight or self._allows(prompt, completion))
-            self.reached = self.reached or not self._allows(prompt, completion)
-            if not self.reached:
-                self._prompt += prompt
-                self._completion += completion
-                self._in_flight += 1
-            return not self.reached
+    def reserve(self, prompt: int, limit: int) -> tuple[int, int] | None:
+        """The prompt and completion tokens that are reserved; None once the cap is reached."""
 
-    def settle(self, reserved: tuple[int, int], used: tuple[int, int]) -> None:
+        def has_room() -> bool:
+            uncapped = self.max_tokens is None and self.max_cost is None
+            return uncapped or (self._in_flight < self._answered and self._allows(prompt, limit + 2 * self._excess))
+
+        with self._changed:
+            self._changed.wait_for(lambda: self.reached or not self._in_flight or has_room())
+            completion = limit + 2 * self._excess
+            self.reached = self.reached or not self._allows(prompt, completion)
+            if self.reached:
+                return None
+            self._prompt += prompt
+            self._completion += completion
+            self._in_flight += 1
+            return prompt, completion
+
+    def settle(self, reserved: tuple[int, int], used: tuple[int, int], limit: int) -> None:
         with self._changed:
             self._prompt += used[0] - reserved[0]
             self._completion += used[1] - reserved[1]
             self._in_flight -= 1
+            if used is not reserved and any(used):
+                self._answered += 1
+                self._excess = max(self._excess, used[1] - limit)
             self._changed.notify_all()
 
     def _allows(self, prompt: int, completion: int) -> bool:

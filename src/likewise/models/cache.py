@@ -4,17 +4,21 @@ import hashlib
 import json
 import os
 import sqlite3
+import struct
 import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from platformdirs import user_cache_path
 
-from likewise import progress
 from likewise.errors import InputError
+from likewise.models.clock import work_clock
+from likewise.remarks import remark
 
 DEFAULT_LIMIT_MB = 4000
 MEMORY_LIMIT = 300_000_000
@@ -30,6 +34,16 @@ CREATE TABLE IF NOT EXISTS entries (
 CREATE INDEX IF NOT EXISTS eviction_order ON entries (kind, used);
 """
 VECTOR, ANSWER = 0, 1  # in the order of eviction: an answer may have been paid for
+
+
+COST = struct.Struct("<ff")  # comes before every value
+VERSION = b"2"  # of that layout; part of every key
+
+
+@dataclass
+class Cost:
+    seconds: float = 0.0
+    tokens: float = 0.0  # an LLM's
 
 
 def cache_path() -> Path:
@@ -51,7 +65,7 @@ def cache_limit() -> int:
 
 
 def key_of(*request: object) -> bytes:
-    return hashlib.blake2b(json.dumps(request).encode(), digest_size=16).digest()
+    return hashlib.blake2b(json.dumps(request).encode(), digest_size=16, person=VERSION).digest()
 
 
 def key_of_text(recipe: bytes, text: str) -> bytes:
@@ -67,9 +81,15 @@ class Cache:
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         self._replaced = False
+        self._saved, self._counted = Cost(), cast(set[bytes] | None, None)
 
     def __reduce__(self) -> tuple[type, tuple[bool, bool]]:
         return Cache, (self.on_disk, self.rereads)
+
+    def count_savings(self) -> Cost:
+        """A running total of what the entries that are read from now on cost earlier jobs, each counted once."""
+        self._counted = set()
+        return self._saved
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found, today = {}, int(time.time() // DAY)
@@ -80,15 +100,26 @@ class Cache:
                 among = f"key IN ({','.join('?' * len(some))})"
                 for key, checksum, value in db.execute(f"SELECT key, checksum, value FROM entries WHERE {among}", some):
                     if isinstance(value, bytes) and zlib.crc32(key + value) == checksum:
-                        found[key] = value
+                        found[key] = value[COST.size :]
+                        self._count(key, *COST.unpack_from(value))
                 db.execute(f"UPDATE entries SET used = ? WHERE used < ? AND {among}", [today, today, *some])
         return found
 
-    def put(self, kind: int, values: Mapping[bytes, bytes]) -> None:
+    def _count(self, key: bytes, seconds: float, tokens: float) -> None:
+        if self._counted is not None and key not in self._counted:
+            self._counted.add(key)
+            self._saved.seconds += seconds
+            self._saved.tokens += tokens
+
+    def put(self, kind: int, values: Mapping[bytes, bytes], cost: Cost) -> None:
+        """`cost` is that of all the values together."""
         if kind == VECTOR and not (self.on_disk or self.rereads):
             return
         today = int(time.time() // DAY)
-        rows = [(key, kind, today, zlib.crc32(key + value), value) for key, value in values.items()]
+        each = COST.pack(cost.seconds / len(values), cost.tokens / len(values))
+        rows = [(key, kind, today, zlib.crc32(key + each + value), each + value) for key, value in values.items()]
+        for key in values:
+            self._count(key, 0, 0)
         with self._tolerating_faults(), self._open() as db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
@@ -97,7 +128,8 @@ class Cache:
     def remember(self, key: bytes, compute: Callable[[], bytes]) -> bytes:
         """For what is as cheap to lose as a vector."""
         if (value := self.get([key]).get(key)) is None:
-            self.put(VECTOR, {key: (value := compute())})
+            start, value = work_clock(), compute()
+            self.put(VECTOR, {key: value}, Cost(work_clock() - start))
         return value
 
     def _evict(self, db: sqlite3.Connection) -> None:
@@ -132,9 +164,9 @@ class Cache:
                 self._db = None
                 if type(error) is sqlite3.DatabaseError and not self._replaced:
                     self._replaced = True
-                    progress.say("The cache was damaged. Starting a new one.")
+                    remark("The cache was damaged. Starting a new one.")
                     with suppress(OSError):
                         clear_cache()
                 elif self.on_disk:
                     self.on_disk = False
-                    progress.say(f"Cannot use the cache at {cache_path()} ({error}). Going on without it.")
+                    remark(f"Cannot use the cache at {cache_path()} ({error}). Going on without it.")

@@ -9,6 +9,7 @@ import torch
 from tokenizers import Tokenizer
 
 from likewise.models.bert import PackedBert, Runs, by_run, is_bert, runs_of
+from likewise.models.clock import start_up
 from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
 from likewise.models.loading import loading, unreadable
@@ -42,6 +43,7 @@ class Embedder(Protocol):
         """Pieces x layers x width. The pieces come sorted by length."""
 
 
+@start_up()
 def load_embedder(files: ModelFiles, hardware: Hardware) -> Embedder:
     pooling = _simple_pooling(files)
     if not (pooling and is_bert(files) and (files.folder / "tokenizer.json").is_file()):

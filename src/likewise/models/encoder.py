@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from likewise import progress
-from likewise.models.cache import VECTOR, Cache, key_of, key_of_text
+from likewise.models.cache import VECTOR, Cache, Cost, key_of, key_of_text
 from likewise.models.embedders import Embedder, load_embedder
 from likewise.models.hardware import BLOCK_TOKENS, Hardware
 from likewise.models.hub import ModelFiles
@@ -84,8 +84,12 @@ class Encoder:
             step = TEXTS_AT_ONCE * int(np.clip(self.hardware.scale, 1, 8))
             for start in range(0, len(missing), step):
                 some = missing[start : start + step]
-                records = self._compute(some, advance)
-                self.cache.put(VECTOR, {keys[text]: record for text, record in zip(some, records, strict=True)})
+                before, records = self.usage.seconds, self._compute(some, advance)
+                self.cache.put(
+                    VECTOR,
+                    {keys[text]: record for text, record in zip(some, records, strict=True)},
+                    Cost(self.usage.seconds - before),
+                )
                 yield from zip(some, records, strict=True)
 
     def _compute(self, texts: list[str], advance: Any) -> list[bytes]:

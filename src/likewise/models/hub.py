@@ -8,6 +8,7 @@ from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError
+from likewise.models.clock import start_up
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "runs/*", "original/*", "consolidated*"]
@@ -63,6 +64,7 @@ def _is_whole(weights: Path) -> bool:
     return all((folder / name).exists() for name in [*shards, "config.json"]) and any(folder.glob("tokenizer*"))
 
 
+@start_up()
 def _download(name: str, commit: str | None) -> Path:
     from huggingface_hub import snapshot_download
 

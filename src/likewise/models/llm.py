@@ -76,6 +76,10 @@ class Usage:
     gave_up: int = 0  # requests that used up their attempts
     halted: str = ""  # once set, the reason why nothing more is sent
 
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
 
 @dataclass(frozen=True)
 class Sharing:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from likewise.errors import InputError
+from likewise.models.clock import start_up
 from likewise.models.hardware import OUT_OF_MEMORY, Hardware
 from likewise.models.hub import ModelFiles
 from likewise.models.linear import speed_up
@@ -54,6 +55,7 @@ def unreadable(files: ModelFiles, error: Exception) -> InputError:
     )
 
 
+@start_up()
 def load_tokenizer(files: ModelFiles) -> Any:
     from transformers import AutoTokenizer
 
@@ -62,6 +64,7 @@ def load_tokenizer(files: ModelFiles) -> Any:
         return AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False, model_max_length=10**9)
 
 
+@start_up()
 def load_model(files: ModelFiles, kind: str, hardware: Hardware, **settings: Any) -> Any:
     """`kind` completes a class name: AutoModelFor<kind>."""
     import transformers
@@ -72,6 +75,7 @@ def load_model(files: ModelFiles, kind: str, hardware: Hardware, **settings: Any
         return model.to(hardware.device).eval()
 
 
+@start_up()
 def load_runner(files: ModelFiles, hardware: Hardware, usage: Usage) -> Runner:
     from likewise.models.plain import PlainRunner
 

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ import torch
 
 from likewise import progress
 from likewise.errors import InputError
-from likewise.models.cache import ANSWER, Cache, key_of
+from likewise.models.cache import ANSWER, Cache, Cost, key_of
 from likewise.models.hardware import Hardware
 from likewise.models.hub import ModelFiles
 from likewise.models.llm import TOO_LONG, Answer, Choice, Sharing, Usage, Writing, Written
@@ -92,12 +92,16 @@ class LocalLLM:
 
         with progress.bar(f"Asking {self.name}", sum(sizes)) as advance:
             most = 1 if self.hardware.on_cpu else GPU_TIMES
+            before = replace(self.usage)
             for batch, results in self.hardware.in_batches(sizes, at_once, work, by_size=False, most=most):
                 self.usage.requests += len(batch)
                 new = {
                     order[i]: json.dumps(one, default=asdict).encode() for i, one in zip(batch, results, strict=True)
                 }
-                self.cache.put(ANSWER, new)
+                self.cache.put(
+                    ANSWER, new, Cost(self.usage.seconds - before.seconds, self.usage.tokens - before.tokens)
+                )
+                before = replace(self.usage)
                 found |= new
                 advance(sum(sizes[i] for i in batch))
         return [json.loads(found[key]) for key in keys]

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from likewise import progress
-from likewise.models.cache import VECTOR, key_of
+from likewise.models.cache import VECTOR, Cost, key_of
+from likewise.models.clock import work_clock
 from likewise.models.encoder import Encoded, Encoder, unit
 from likewise.models.hardware import BLOCK_TOKENS
 from likewise.models.hub import ModelFiles
@@ -51,13 +52,15 @@ class PairEncoder:
         missing = list({key: pair for key, pair in zip(keys, pairs, strict=True) if key not in found}.items())
         with progress.bar("Reading pairs", len(missing)) as advance:
             shown = [(self._relevant(*pair), pair[1]) for _, pair in missing]
+            start = work_clock()
             for batch, records in hardware.in_batches(
                 [(len(a) + len(b)) // 4 + 3 for a, b in shown],
                 2 * BLOCK_TOKENS,
                 lambda some: self._run([shown[i] for i in some], [shown[i] != missing[i][1] for i in some]),
             ):
                 new = {missing[i][0]: record.tobytes() for i, record in zip(batch, records, strict=True)}
-                cache.put(VECTOR, new)
+                cache.put(VECTOR, new, Cost(work_clock() - start))
+                start = work_clock()
                 found |= new
                 advance(len(batch))
         records = np.stack([np.frombuffer(found[key], np.float16) for key in keys]).astype(np.float32)

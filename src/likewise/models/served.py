@@ -5,13 +5,14 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import asdict, replace
 from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError
 from likewise.models.budget import most_tokens
-from likewise.models.cache import ANSWER, Cache, key_of
+from likewise.models.cache import ANSWER, Cache, Cost, key_of
 from likewise.models.llm import CAPPED, NO_VALID_ANSWER, TOO_LONG, Answer, Choice, Sharing, Writing, Written
 from likewise.models.replies import THINKING, Found, numbered, read_answers, row_ids
 from likewise.models.server import Reply, Request, Server
@@ -87,7 +88,7 @@ class ServedLLM:
                 while waiting or running:
                     while waiting and len(running) < 2 * self.concurrency:
                         job = waiting.pop()
-                        running[pool.submit(work, job)] = job
+                        running[pool.submit(copy_context().run, work, job)] = job
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         job = running.pop(future)
                         results[job] = future.result()
@@ -124,7 +125,7 @@ class ServedLLM:
             answers = _answers(self._send(replace(request, seed=1)), batch)
         # A batch that went wrong is kept too: next time, only its failed rows are asked, alone.
         if not answers[0].error if single else reply.status and not (reply.error and self.usage.halted):
-            self.cache.put(ANSWER, {key: json.dumps(answers, default=asdict).encode()})
+            self.cache.put(ANSWER, {key: json.dumps(answers, default=asdict).encode()}, self._cost(reply))
         return answers
 
     def _write(self, writing: Writing) -> Written:
@@ -139,7 +140,7 @@ class ServedLLM:
         cut_off = reply.cut_off and not (writing.one_line and "\n" in text)
         text = text.partition("\n")[0] if writing.one_line else text
         written = Written(text, [logprob for _, logprob in reply.tokens], (), cut_off)
-        self.cache.put(ANSWER, {key: json.dumps(asdict(written)).encode()})
+        self.cache.put(ANSWER, {key: json.dumps(asdict(written)).encode()}, self._cost(reply))
         return written
 
     def _send(self, request: Request) -> Reply:
@@ -149,6 +150,9 @@ class ServedLLM:
         if reply.cut_off and not THINKING.sub("", reply.text).strip():
             reply = self.server.send(replace(request, max_tokens=request.max_tokens + ROOM_TO_THINK))
         return reply
+
+    def _cost(self, reply: Reply) -> Cost:
+        return Cost(reply.seconds / self.concurrency, reply.billed)
 
     def _key(self, request: Request, reading: object) -> bytes:
         return key_of(self.server.base_url.rstrip("/"), self.name, asdict(request), reading)

@@ -3,9 +3,12 @@
 import json
 import os
 import random
+import socket
 import threading
 import time
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -50,6 +53,8 @@ class Reply:
     cut_off: bool = False
     error: str = ""
     status: int = 200  # 0 where no answer came
+    billed: int = 0  # tokens
+    seconds: float = 0.0
 
 
 def api_key(base_url: str) -> str:
@@ -59,6 +64,18 @@ def api_key(base_url: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise InputError("The API key holds a line break or another odd character. Set LIKEWISE_API_KEY again.")
     return key
+
+
+def is_loopback(base_url: str) -> bool:
+    host = (urlsplit(base_url).hostname or "").rstrip(".")
+    with suppress(OSError):
+        host = socket.inet_ntoa(socket.inet_aton(host))  # such as 127.1
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
 def check_address(base_url: str) -> None:
@@ -137,13 +154,14 @@ class Server:
 
     def _send_once(self, request: Request) -> tuple[Reply, float]:
         """The reply, and how long the server asks us to wait."""
-        reserved, used = (most_tokens(request.prompt), request.max_tokens), (0, 0)
-        if not self.budget.reserve(*reserved):
+        reserved, used = self.budget.reserve(most_tokens(request.prompt), request.max_tokens), (0, 0)
+        if not reserved:
             return Reply(error=CAPPED, status=0), 0
         try:
+            start = time.perf_counter()
             raw = self._client.chat.completions.with_raw_response.create(**self._body(request))
             reply, used = _read(json.loads(raw.text), request)
-            return reply, 0
+            return replace(reply, billed=sum(used), seconds=time.perf_counter() - start), 0
         except openai.APIStatusError as error:
             body = error.body if isinstance(error.body, dict) else {}
             said = " ".join(str(body[part]) for part in ("message", "detail", "code") if body.get(part)) or error.body
@@ -160,7 +178,7 @@ class Server:
         except (ValueError, LookupError, TypeError, AttributeError):
             return Reply(error="the server's answer is not a chat completion", status=0), 0
         finally:
-            self.budget.settle(reserved, used)
+            self.budget.settle(reserved, used, request.max_tokens)
             with self._lock:
                 self.usage.requests += 1
                 if used is not reserved:
@@ -188,9 +206,12 @@ def _client(base_url: str, key: str) -> openai.OpenAI:
     timeout = os.environ.get("LIKEWISE_TIMEOUT") or "300"
     if not timeout.replace(".", "", 1).isdecimal():
         raise InputError(f"LIKEWISE_TIMEOUT is {timeout!r}. Set it to a number of seconds.")
-    client = openai.OpenAI(
-        base_url=base_url, api_key=key, max_retries=0, timeout=openai.Timeout(float(timeout), connect=3)
-    )
+    try:
+        http = openai.DefaultHttpxClient(trust_env=not is_loopback(base_url))  # the environment names the proxies
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot use the proxy that the environment names: {error} Or unset ALL_PROXY.") from error
+    wait = openai.Timeout(float(timeout), connect=3)
+    client = openai.OpenAI(base_url=base_url, api_key=key, max_retries=0, timeout=wait, http_client=http)
     if urlsplit(base_url).hostname != "api.openai.com":  # the client takes these from OPENAI_* variables
         client.organization = client.project = None
         client._custom_headers = {}
@@ -205,6 +226,7 @@ def _read(answer: dict[str, Any], request: Request) -> tuple[Reply, tuple[int, i
     tokens = [(one["token"], float(one["logprob"])) for one in (choice.get("logprobs") or {}).get("content") or []]
     expected = estimate_tokens(request.prompt) + CHAT_OVERHEAD
     used = usage.get("prompt_tokens") or expected, usage.get("completion_tokens") or estimate_tokens(text)
+    used = used[0], max(used[1], (usage.get("total_tokens") or 0) - used[0])  # some count thinking only in the total
     if used[0] < 0.7 * len(request.prompt.split()) - 50:  # no tokenizer needs fewer tokens than there are words
         return Reply(error=f"the server read only {used[0]:,} tokens of the prompt; lower --context"), used
     if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":

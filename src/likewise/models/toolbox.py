@@ -6,13 +6,12 @@ from functools import cached_property
 
 import torch
 
-from likewise import progress
 from likewise.errors import InputError
 from likewise.models.budget import Budget, Prices
 from likewise.models.cache import Cache
 from likewise.models.encoder import Encoder, Encoding
 from likewise.models.hardware import Hardware, find_hardware
-from likewise.models.hub import find_model
+from likewise.models.hub import ModelFiles, find_model
 from likewise.models.joined import JoinedEncoder
 from likewise.models.llm import LLM
 from likewise.models.local import LocalLLM
@@ -20,6 +19,7 @@ from likewise.models.pairs import PairEncoder
 from likewise.models.speed import local_seconds
 from likewise.models.words import WordEncoder
 from likewise.options import DEFAULT_ENCODER, LOCAL_LLM, MULTILINGUAL_ENCODER, Options
+from likewise.remarks import remark
 
 PAIR_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 WORD_MODEL, MULTILINGUAL_WORD_MODEL = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
@@ -38,10 +38,16 @@ class Toolbox:
         self.hardware: Hardware = find_hardware(self.options.device)
         self.cache = Cache(not self.options.no_cache, rereads=self.options.other is not None or bool(self.options.save))
         self.seed = int(self.options.seed)
+        self.revisions: dict[str, str] = {}  # of every model found
         self.encoders: list[Encoder] = []
         self.llms: list[LLM] = []
         self.llm_allowed = self.options.llm != "none" and str(self.options.llm_rows) != "0"
         self.llm_named = self.llm_allowed and self.options.llm is not None
+
+    def find(self, name: str) -> ModelFiles:
+        files = find_model(name)
+        self.revisions[name] = files.revision
+        return files
 
     def check(self) -> None:
         """Find every model that the user named, so that a mistake shows before any long work."""
@@ -56,7 +62,7 @@ class Toolbox:
         return self._encoder(str(name))
 
     def _encoder(self, name: str) -> Encoder:
-        self.encoders.append(Encoder(find_model(name), self.hardware, self.cache))
+        self.encoders.append(Encoder(self.find(name), self.hardware, self.cache))
         return self.encoders[-1]
 
     @cached_property
@@ -64,17 +70,17 @@ class Toolbox:
         if self.options.effort != "high":
             return self.encoder
         if not self.english:
-            progress.say("The second encoder of --effort high reads only English, so it is left out.")
+            remark("The second encoder of --effort high reads only English, so it is left out.")
             return self.encoder
         return JoinedEncoder(self.encoder, self._encoder(SECOND_ENCODER))
 
     @cached_property
     def pair_encoder(self) -> PairEncoder:
-        return PairEncoder(find_model(PAIR_MODEL), self.encoder)
+        return PairEncoder(self.find(PAIR_MODEL), self.encoder)
 
     @cached_property
     def word_encoder(self) -> WordEncoder:
-        return WordEncoder(find_model(WORD_MODEL if self.english else MULTILINGUAL_WORD_MODEL), self.hardware)
+        return WordEncoder(self.find(WORD_MODEL if self.english else MULTILINGUAL_WORD_MODEL), self.hardware)
 
     @cached_property
     def llm(self) -> LLM:
@@ -88,7 +94,7 @@ class Toolbox:
         return self._served_llm() if self.options.base_url else self.local_llm(str(given))
 
     def local_llm(self, name: str) -> LLM:
-        files = find_model(LOCAL_LLM if name == "local" else name)
+        files = self.find(LOCAL_LLM if name == "local" else name)
         llm = LocalLLM(files, self.hardware, self._answer_cache())
         if self.dry_run:
             from likewise.models.rehearsal import CountingRunner

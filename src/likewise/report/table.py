@@ -3,7 +3,6 @@
 import heapq
 import random
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,21 @@ import numpy as np
 
 from likewise.errors import InputError
 from likewise.evaluation import metrics, scoring
+from likewise.evaluation.labelled import LabelledTable
 from likewise.job.language import is_english
-from likewise.job.layout import Layout, expected_names
-from likewise.job.output import OUTPUT_COLUMNS, UNSURE_BELOW
+from likewise.job.output import UNSURE_BELOW
 from likewise.options import Options
 from likewise.report.charts import GREY, Series, chart, colour, write_page
-from likewise.tables.files import read_table
-from likewise.tables.table import Table, as_text
+from likewise.tables.table import as_text
 
 MAP_ROWS, LEAST_SURE, MATRIX_LABELS = 1500, 20, 12
 
 
 def write_report(file: Path, output: Path, options: Options) -> None:
-    table = read_table(file, [*expected_names(options), "predicted"], options.sheet)
-    layout = Layout.of(table.without(OUTPUT_COLUMNS), replace(options, entities=scoring.holds_entities(table)))
+    labelled = LabelledTable.read(file, "the table", options, options.sheet)
+    table, layout, marks = labelled.table, labelled.layout, labelled.predicted
     items = layout.items(table)
     texts = [item if isinstance(item, str) else " → ".join(item or ()) for item in items]
-    marks = layout.marks(table, table.find("predicted"), items)
     # Each row's labels: one class, or the type of each entity.
     labels = [
         [] if mark is None else [span[2] for span in mark] if layout.kind == "entities" else [as_text(mark)]
@@ -43,10 +40,10 @@ def write_report(file: Path, output: Path, options: Options) -> None:
     )
     counts = Counter(name for some in labels for name in some).most_common()
     colours = {name: colour(i) for i, (name, _) in enumerate(counts)}
-    sure, given = scoring.confidences(table), scoring.given_rows(table)
+    sure, given = labelled.confidence, labelled.given
     guessed = {row: value for row, value in enumerate(sure) if value is not None and not given[row]}
-    others = column.values() if (column := table.find("runner_up")) else [""] * len(table)
-    gold = _against_gold(table, options)
+    others = labelled.cells("runner_up")
+    gold = _against_gold(labelled, options)
     write_page(
         "table.html",
         output,
@@ -61,7 +58,7 @@ def write_report(file: Path, output: Path, options: Options) -> None:
         counts=[(name, count, colours[name]) for name, count in counts],
         histogram=np.histogram(list(guessed.values()), 10, (0, 1))[0].tolist(),
         least_sure=[
-            (row + table.first_row, texts[row][:300], shown[row], as_text(others[row]), guessed[row])
+            (row + table.first_row, texts[row][:300], shown[row], others[row], guessed[row])
             for row in heapq.nsmallest(LEAST_SURE, guessed, key=guessed.__getitem__)
         ],
         map=_map(texts, labels, colours, options),
@@ -99,9 +96,9 @@ def _map(texts: list[str], labels: list[list[str]], colours: dict[str, str], opt
     )
 
 
-def _against_gold(table: Table, options: Options) -> dict[str, Any] | None:
+def _against_gold(labelled: LabelledTable, options: Options) -> dict[str, Any] | None:
     try:
-        scored = scoring.scored_rows(table, table, options)
+        scored = scoring.scored_rows(labelled, scoring.own_gold(labelled, options.missing))
         figures = scoring.figures_of(scored)
     except InputError:
         if options.label:

@@ -12,11 +12,12 @@ from likewise.api import label_job
 from likewise.errors import InputError
 from likewise.evaluation.metrics import interval
 from likewise.job.labels import MAX_CLASSES, LabelSet, label_key
-from likewise.job.layout import row_key
+from likewise.job.matching import row_key
 from likewise.job.output import answer_cell
 from likewise.job.prepare import Job
 from likewise.job.run import open_toolbox
 from likewise.job.spans import read_spans
+from likewise.job.taught import Taught
 from likewise.methods.picking import MAX_ROWS, Advice, Guide
 from likewise.models.words import split_words
 from likewise.options import Options
@@ -121,7 +122,7 @@ class Session:
             answers.get(item) if known is None else known for item, known in zip(job.items, job.given, strict=True)
         ]
         # The labels also go into the label column, so that the written table is all that a later run needs.
-        column = job.table.find(job.layout.label) or Column(job.layout.label, [None] * len(job.table))
+        column = job.layout.label_column(job.table) or Column(job.layout.label, [None] * len(job.table))
         cells = list(column.values())
         for row, item in enumerate(job.items):
             if item in answers and job.given[row] is None and job.chosen[row]:
@@ -129,7 +130,7 @@ class Session:
         filled = Column(column.name, cells)
         columns = [filled if one is column else one for one in job.table.columns]
         table = replace(job.table, columns=columns if job.table.find(column.name) else [*columns, filled])
-        job = replace(job, table=table, labels=labels, task=task, given=given)
+        job = replace(job, table=table, labels=labels, task=task, given=given, taught=Taught.by(task))
         with self._model_lock:
             result = label_job(None, job, replace(self.options, llm="none"), self.output)
         return f"Wrote {self.output}: {result.stats['rows']:,} rows, {result.stats['unsure']:,} of them unsure."
@@ -149,7 +150,7 @@ class Session:
                 if not (grow and isinstance(name, str) and label_key(name) and len(self.labels.values) < MAX_CLASSES):
                     raise InputError(f"{name!r} cannot be a label here. Choose one from the list.")
                 self.labels = LabelSet([*self.labels.values, name.strip()], [*self.labels.descriptions, ""])
-            return self.labels.places[label_key(name)]
+            return self.labels.place(name)
 
         if "label" not in step:
             return None
@@ -189,6 +190,8 @@ class Session:
         audited, done = self._answers(("audit",)), {self.places[step["key"]] for step in steps}
         # A repeated text counts each time that the shuffle meets it, though it is asked about only once.
         met = [row for row in takewhile(done.__contains__, self.audit_order[:MOST_AUDITED]) if row in audited]
+        taught = Taught.of(self.items[row] for row in self._answers(("label",)))
+        met = [row for row in met if self.items[row] not in taught and self.items[row] not in self.job.taught]
         for row, answer in ((row, audited[row]) for row in met):
             guess = (
                 (advice.spans or {}).get(row) if advice.probabilities is None else advice.probabilities[row].argmax()

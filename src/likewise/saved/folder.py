@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from safetensors import numpy as tensors
 from likewise.errors import InputError
 from likewise.job.labels import LabelSet
 from likewise.job.layout import Layout
+from likewise.job.taught import Taught
 from likewise.methods.auto.novelty import Novelty
 from likewise.methods.student import Student
 from likewise.methods.tagger import Tagger
@@ -33,11 +35,13 @@ PROBE = "A short text, to tell this encoder from another."
 
 
 def write_model(model: SavedModel, folder: Path) -> None:
-    """The description comes last and names its weights by checksum, so a half-written model never opens."""
+    """The weights wait under their checksum until the description names it, so a kill leaves one model whole."""
+    check_model_folder(folder)
     arrays = {f"network.{name}": array for name, array in vars(model.reader.network).items()}
     if novelty := getattr(model.reader, "novelty", None):
         arrays |= {f"novelty.{name}": array for name, array in vars(novelty).items()}
     arrays["probe"] = _probe(model.reader)
+    arrays["examples"] = np.array(sorted(model.taught.hashes if model.taught else []), np.int64)
     weights = tensors.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
     values = [value if isinstance(value, str | int | float) else as_text(value) for value in model.labels.values]
     description = {
@@ -53,14 +57,23 @@ def write_model(model: SavedModel, folder: Path) -> None:
     ]
     description["checksum"] = _checksum(description, weights)
     folder.mkdir(exist_ok=True)
-    with writing(folder / WEIGHTS) as draft:
+    waiting = _waiting_weights(folder, description)
+    with writing(waiting, vouched=True) as draft:
         draft.write_bytes(weights)
-    write_json_file(description, folder / DESCRIPTION)
+    write_json_file(description, folder / DESCRIPTION, vouched=True)
+    with suppress(OSError):  # the model opens from the waiting weights too
+        waiting.replace(folder / WEIGHTS)
+        for stale in folder.glob(".weights-*"):
+            stale.unlink()
+
+
+def _waiting_weights(folder: Path, description: dict[str, Any]) -> Path:
+    return folder / f".weights-{hashlib.sha256(ascii(description.get('checksum')).encode()).hexdigest()[:16]}"
 
 
 def load(folder: str | os.PathLike[str], *, device: str | None = None, no_cache: bool = True) -> SavedModel:
     """Open a model that `label(save=...)` wrote. No code in the folder is run."""
-    description, arrays = _read_folder(Path(folder))
+    description, arrays = _read_folder(Path(folder).expanduser())
     hardware, layout = (
         find_hardware(device),
         Layout(description["kind"], tuple(description["texts"]), description["label"]),
@@ -85,7 +98,11 @@ def load(folder: str | os.PathLike[str], *, device: str | None = None, no_cache:
             f"The encoder {files[0].name!r} has changed since {folder} was saved. Restore it, or save the model again."
         )
     return SavedModel(
-        layout, LabelSet(description["labels"], description["descriptions"]), reader, description["agreement"]
+        layout,
+        LabelSet(description["labels"], description["descriptions"]),
+        reader,
+        description["agreement"],
+        Taught(frozenset(arrays["examples"].tolist())) if "examples" in arrays else None,
     )
 
 
@@ -93,19 +110,22 @@ def _read_folder(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         version = description["format"]
-        weights = (folder / WEIGHTS).read_bytes() if version == FORMAT else b""
+        waiting = _waiting_weights(folder, description)
+        weights = (waiting if waiting.exists() else folder / WEIGHTS).read_bytes() if version == FORMAT else b""
     except OSError as error:
         raise InputError(
             f"{folder} is not a whole saved model: {error.strerror}, {error.filename}. Make one with label --save."
         ) from error
     except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{folder / DESCRIPTION} is damaged. Save the model again.") from error
+        raise InputError(f"{folder / DESCRIPTION} is damaged. Save the model again, in a new folder.") from error
     if version != FORMAT:
         raise InputError(
             f"{folder} is in format {version!r}, and this likewise reads format {FORMAT}. Upgrade likewise."
         )
     if description.pop("checksum", None) != _checksum(description, weights):
-        raise InputError(f"{folder} is damaged: its files do not match their checksum. Save the model again.")
+        raise InputError(
+            f"{folder} is damaged: its files do not match their checksum. Save the model again, in a new folder."
+        )
     return description, tensors.load(weights)
 
 
@@ -138,8 +158,12 @@ def _probe(reader: Student | Tagger) -> np.ndarray:
 
 
 def check_model_folder(folder: Path) -> None:
-    """It must be new, empty, or hold a model that may be replaced."""
-    if not folder.is_dir():
-        check_writable(folder)
-    if folder.exists() and not (folder.is_dir() and {p.name for p in folder.iterdir()} <= {DESCRIPTION, WEIGHTS}):
-        raise InputError(f"{folder} exists and is not a saved model. Give --save a new folder.")
+    """It must be new, empty, or hold a model that is as likewise wrote it."""
+    check_writable(folder / DESCRIPTION if folder.is_dir() else folder)
+    if folder.is_file() or any(folder.glob("[!.]*")):
+        try:
+            _read_folder(folder)
+        except InputError as error:
+            raise InputError(
+                f"{folder} exists and is not a saved model, or has been changed. Give --save a new folder."
+            ) from error

@@ -39,6 +39,6 @@ def learn(job: Job, rows: Sequence[Prediction], tools: Toolbox) -> SavedModel:
         reader = Student.fit(encoder, list(known), list(known.values()), len(job.task.labels), tools.seed)
         if job.task.other is not None:
             reader = replace(reader, novelty=fit_novelty(job.task, tools.encoder))
-    model = SavedModel(job.layout, job.labels, reader)
+    model = SavedModel(job.layout, job.labels, reader, taught=job.taught)
     agreed = [row.answer == answer for row, answer in zip(model.read(checks), expected, strict=True)]
     return replace(model, agreement=sum(agreed) / len(agreed) if agreed else None)

@@ -7,15 +7,17 @@ from typing import Any
 from likewise import progress
 from likewise.errors import InputError
 from likewise.job.labels import LabelSet
-from likewise.job.layout import Layout, expected_names
+from likewise.job.layout import Layout, open_table
 from likewise.job.output import count_rows, output_columns, row_predictions
-from likewise.job.prepare import Job, chosen_rows
+from likewise.job.prepare import Job
+from likewise.job.taught import Taught
+from likewise.job.where import chosen_rows
 from likewise.methods.auto.auto import CHUNK_ROWS
 from likewise.methods.student import Student
 from likewise.methods.tagger import Tagger
 from likewise.options import Options
+from likewise.remarks import collecting, remark
 from likewise.result import Result
-from likewise.tables.frames import to_table
 from likewise.task import ENCODER, Item, Prediction, Task
 
 
@@ -27,6 +29,7 @@ class SavedModel:
     labels: LabelSet
     reader: Student | Tagger
     agreement: float | None = None  # with the table that it learnt from, on rows that it was not shown
+    taught: Taught | None = None  # its examples, unless it was saved without their hashes
 
     def predict(self, items: Sequence[Any]) -> list[Any]:
         """The label of each text or pair of texts; None for a blank one."""
@@ -36,6 +39,7 @@ class SavedModel:
         rows = [dict(zip(names, item if len(names) > 1 else [item], strict=True)) for item in items]
         return replace(self, layout=replace(self.layout, texts=names)).label(rows).predicted if rows else []
 
+    @collecting()
     def label(
         self,
         data: Any,
@@ -45,13 +49,19 @@ class SavedModel:
         pair: Any = None,
         where: Any = None,
         sheet: str | None = None,
+        encoding: str | None = None,
         min_confidence: float = 0.0,
     ) -> Result:
         """As `likewise.label`, reading the columns that the model was made from unless told others."""
         options = Options(
-            text=text, pair=pair, where=where, entities=self.layout.kind == "entities", min_confidence=min_confidence
+            text=text,
+            pair=pair,
+            where=where,
+            encoding=encoding,
+            entities=self.layout.kind == "entities",
+            min_confidence=min_confidence,
         )
-        table = to_table(data, "the table", [*self.layout.texts, *expected_names(options)], sheet)
+        table = open_table(data, "the table", options, *self.layout.texts, sheet=sheet)
         layout = self.layout
         if text or pair or (len(table.columns) == 1 and layout.kind != "pairs"):
             layout = Layout.of(table, options)
@@ -60,16 +70,15 @@ class SavedModel:
                 f"This model labels {self.layout.kind}. Name its columns with --{'pair' if text else 'text'}."
             )
         task = Task(layout.kind, self.labels.names, self.labels.descriptions)
-        job = Job(
-            table, layout, self.labels, task, layout.items(table), [None] * len(table), chosen_rows(table, options), {}
-        )
+        if self.taught is None and table.find(layout.label):
+            remark("This model does not know its examples. A score on rows that it learnt from would flatter it.")
+        items, chosen, taught = layout.items(table), chosen_rows(table, options), self.taught or Taught()
+        job = Job(layout.marking(table), layout, self.labels, task, items, [None] * len(table), chosen, {}, taught)
         items = job.open_items()
         rows = row_predictions(job, dict(zip(items, self.read(items), strict=True)), min_confidence)
-        return Result(
-            {"rows": len(rows), "rows_to_label": len(items), **count_rows(job, rows)},
-            data,
-            (table, output_columns(job, rows)),
-        )
+        stats = {"rows": len(rows), "rows_to_label": len(items), **count_rows(job, rows)}
+        with collecting() as remarks:
+            return Result(stats, data, (job.table, output_columns(job, rows)), remarks)
 
     def read(self, items: Sequence[Item]) -> list[Prediction]:
         if isinstance(self.reader, Tagger):

@@ -137,3 +137,7 @@ def unique_names(table: Table) -> list[str]:
     """For formats that look columns up by name, and so cannot have two without one."""
     names = table.names
     return [name or f"column_{place}" for place, name in enumerate(names, 1)] if names.count("") > 1 else names
+
+
+def unescaped(text: str) -> str:
+    return text[1:] if text[:2] in ("'=", "'+", "'-", "'@", "'\t", "'\r") else text

@@ -16,6 +16,7 @@ from likewise.methods.auto.weighing import TRIAL_ROWS, Weighed, changed_rows, we
 from likewise.methods.guess import FEW_LABELS
 from likewise.methods.head.head import fit_head
 from likewise.models.toolbox import Toolbox
+from likewise.remarks import remark
 from likewise.task import CUT, ENCODER, LLM, Item, Prediction, Task, joined_notes
 
 SURE = 0.8  # an answer this likely teaches the head and is not asked about again
@@ -146,7 +147,7 @@ def _advised_by_llm(
     asker = Asker(task, tools.llm, Pool.of(first, rows, seen.probabilities[:sample]))
     advisor = weigh(asker, first, sample, dry_run=tools.dry_run)
     if advisor is None:
-        progress.say(f"On a trial, {tools.llm.name} added nothing to the encoder, so it gets no say.")
+        remark(f"On a trial, {tools.llm.name} added nothing to the encoder, so it gets no say.")
         return replace(model, figures={"llm_weights": [1, 0, 0]})
 
     def advise(advisor: Weighed, some: np.ndarray) -> None:

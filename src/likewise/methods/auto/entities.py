@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from likewise import progress
 from likewise.errors import listing
 from likewise.methods.forms import EntityForm, Reading
 from likewise.methods.retrieval import ask_with, retrieve, tfidf
 from likewise.methods.tagger import Tagger
-from likewise.models.hub import find_model
 from likewise.models.llm import LLM
 from likewise.models.recogniser import EntityFinder, tag_of
 from likewise.models.toolbox import RECOGNISER, Toolbox
+from likewise.remarks import remark
 from likewise.task import ENCODER, Labelled, Prediction, Span, Task
 
 DEMONSTRATIONS = 5
@@ -77,7 +76,7 @@ def fit_entities(task: Task, sample: Sequence[str], tools: Toolbox, llm_rows: in
         return _from_names(form, sample, tools, llm_rows)
     shown = {span.type for spans in (task.examples + task.source).answers for span in spans}
     if unseen := [name for kind, name in enumerate(task.labels) if kind not in shown]:
-        progress.say(f"No labelled row shows {listing(unseen)}, so the tagger cannot find those. Mark a few.")
+        remark(f"No labelled row shows {listing(unseen)}, so the tagger cannot find those. Mark a few.")
     groups, trial = [task.examples, task.source], Labelled()
     if share and tools.llm_named:  # keep some rows back, to try the LLM against the tagger
         at = 0 if len(task.examples) >= TRIAL_ROWS or not len(task.source) else 1
@@ -103,7 +102,7 @@ def fit_entities(task: Task, sample: Sequence[str], tools: Toolbox, llm_rows: in
         model.figures = {"trial_errors": {"tagger": tagger_errors, "llm": llm_errors}}
         model.reader = Tagger.fit(tools.word_encoder, [task.examples, task.source], types, tools.seed)
         if not model.llm:
-            progress.say(f"On a trial, {tools.llm.name} did not beat the tagger, so it gets no say.")
+            remark(f"On a trial, {tools.llm.name} did not beat the tagger, so it gets no say.")
     model.seen |= zip(sample, model.predict(sample, llm_rows), strict=True)
     return model
 
@@ -113,7 +112,7 @@ def _from_names(form: EntityForm, sample: Sequence[str], tools: Toolbox, llm_row
     if all(tags) and tools.english and not tools.llm_named:
         return EntityModel(
             form,
-            Recogniser(EntityFinder(find_model(RECOGNISER), tools.hardware), {tag: i for i, tag in enumerate(tags)}),
+            Recogniser(EntityFinder(tools.find(RECOGNISER), tools.hardware), {tag: i for i, tag in enumerate(tags)}),
         )
     model = EntityModel(form, None, tools.llm)
     asked = list(sample[:llm_rows])

@@ -1,0 +1,119 @@
+"""An audit sheet: the keys that tie it to the predictions that it was drawn from, and its answers."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from likewise.errors import InputError
+from likewise.evaluation.labelled import LabelledTable
+from likewise.job.examples import Marked
+from likewise.job.labels import unpadded_key
+from likewise.job.matching import ROW_KEY, match_rows, text_key
+from likewise.tables.table import Table, as_text
+
+AUDIT_KEY = "audit_key"
+# The row's turn in the draw, the draw's size, the row's place in the table, and its seal.
+KEY_FORM = re.compile(r"a(\d+)of(\d+)r(\d+)s([0-9a-f]+)")
+DRAW_AGAIN = "Score it against the table that it came from, or draw a new sample with `likewise audit --seed N`."
+
+
+@dataclass(frozen=True)
+class Audit:
+    answers: dict[int, Any]  # by row of the labelled table
+    blank: int  # rows without an answer, or deleted from the sheet
+    skipped: int  # those of them that come before an answered row
+    repeated: int
+
+
+def audit_keys(labelled: LabelledTable, rows: Sequence[int]) -> list[str]:
+    seals = _seals(labelled, rows)
+    return [f"a{turn}of{len(rows)}r{row}s{seals[row]}" for turn, row in enumerate(rows, 1)]
+
+
+def _seals(labelled: LabelledTable, rows: Sequence[int]) -> dict[int, str]:
+    """A digest of a row's prediction and of how often each label was predicted. Sorting or saving changes neither."""
+
+    def said(row: int) -> str:
+        mark = labelled.predicted[row]
+        if isinstance(mark, list):  # a CSV may move the offsets
+            return " ".join(f"{end - start}:{unpadded_key(kind)}" for start, end, kind in mark)
+        return unpadded_key(mark)
+
+    whole = hashlib.sha256(ascii(sorted(Counter(map(said, labelled.auditable)).items())).encode()).hexdigest()
+    seals = {row: ascii((whole, text_key(labelled.items[row] or ""), said(row))) for row in rows}
+    return {row: hashlib.sha256(seal.encode()).hexdigest()[:8] for row, seal in seals.items()}
+
+
+def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
+    layout = labelled.layout
+    if not any(labelled.items) and not labelled.table.find(ROW_KEY):
+        layout.items(labelled.table)  # raises, naming the missing column
+    items = layout.items(sheet) if all(map(sheet.find, layout.texts)) else [None] * len(sheet)
+    checked = Marked(sheet, items, layout.marks(sheet, layout.label_column(sheet), items, missing))
+    if not checked.labelled():
+        raise InputError(f"There is nothing to score: {layout.label!r} is empty in {sheet.title}. Fill it in first.")
+    matches = match_rows(labelled.table, labelled.items, sheet, items)
+    column = sheet.find(AUDIT_KEY)
+    keys = [KEY_FORM.fullmatch(as_text(cell).strip()) for cell in (column.values() if column else [None] * len(sheet))]
+    _check_drawn_from(checked, labelled, matches, keys)
+
+    # Two draws of a repeated text are two rows of the table. Two pastes of one draw are not.
+    others = [one.values() for one in sheet.columns if one is not layout.label_column(sheet)]
+    draws = [key[3] if key else repr([as_text(cells[row]) for cells in others]) for row, key in enumerate(keys)]
+    answers: dict[int, Any] = {}
+    first: dict[tuple[str, int], int] = {}
+    for row in checked.labelled():
+        earlier = first.setdefault((draws[row], matches[row][0]), row)
+        if unpadded_key(checked.marks[earlier]) != unpadded_key(checked.marks[row]):
+            raise InputError(
+                f"One row has two answers, in {sheet.row_name(earlier)} and {sheet.row_name(row)}. Keep one of them."
+            )
+        free = [match for match in matches[row] if match not in answers]
+        if earlier == row and free:
+            match = min(free, key=lambda match: (not labelled.scorable[match], labelled.predicted[match] is None))
+            answers[match] = checked.mark_for(row, labelled.items[match])
+    return Audit(answers, *_gaps(checked, matches, keys, draws), len(checked.labelled()) - len(answers))
+
+
+def _check_drawn_from(
+    checked: Marked, labelled: LabelledTable, matches: list[list[int]], keys: list[re.Match[str] | None]
+) -> None:
+    sheet, title = checked.table, labelled.table.title
+    for row in checked.labelled():
+        if not matches[row]:
+            raise InputError(
+                f"There is no row in {title} for {sheet.row_name(row)}. "
+                "Name the table that the sheet came from with --against."
+            )
+    # The rows that are left after some have become examples are no random sample, unless they are all that is left.
+    is_census = {match for row in checked.labelled() for match in matches[row]}.issuperset(labelled.auditable)
+    # A sheet without keys may hold copies of earlier examples, which are merely left out.
+    spoilt = [not scorable for scorable in labelled.scorable] if any(keys) else labelled.given
+    now_given = [row for row, some in enumerate(matches) if some and all(spoilt[match] for match in some)]
+    if now_given and (any(keys) or not is_census):
+        raise InputError(
+            f"{len(now_given):,} rows of {sheet.title} were given to {title} as examples, "
+            f"so the sheet no longer measures its accuracy. {DRAW_AGAIN}"
+        )
+    if any(keys) and any(labelled.items):
+        seals = set(_seals(labelled, [match for some in matches for match in some]).values())
+        if any(key and some and key[4] not in seals for key, some in zip(keys, matches, strict=True)):
+            raise InputError(f"{sheet.title} was drawn from other predictions than those now in {title}. {DRAW_AGAIN}")
+
+
+def _gaps(
+    checked: Marked, matches: list[list[int]], keys: list[re.Match[str] | None], draws: list[str]
+) -> tuple[int, int]:
+    """How many rows lack an answer, and how many of those were passed over. Keys know the order, and deleted rows."""
+    filled = checked.labelled()
+    answered = {draws[row] for row in filled}
+    turns = {int(key[1]) for row in filled if (key := keys[row])}
+    sizes = {int(key[2]) for key in keys if key}
+    distinct = {key[0] for key in keys if key}
+    if len(sizes) == 1 and turns and len({key[1] for key in keys if key}) == len(distinct):  # one whole draw
+        return sizes.pop() - len(turns), max(turns) - len(turns)
+    blank = {draw: row for row, draw in reversed(list(enumerate(draws))) if matches[row] and draw not in answered}
+    return len(blank), sum(row < filled[-1] for row in blank.values())

@@ -1,0 +1,70 @@
+"""A table that likewise has labelled, read back; and which of its rows may be scored."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from likewise.job.layout import Layout, open_table
+from likewise.job.output import OUTPUT_COLUMNS
+from likewise.job.taught import COPY_NOTE, Taught
+from likewise.options import Options
+from likewise.remarks import remark
+from likewise.tables.table import Table, as_text, folded
+from likewise.task import ENCODER, LLM, Item
+
+NOT_OURS = "It must be a table that `likewise label` wrote; to score a sheet, use: evaluate SHEET --against LABELLED."
+
+
+@dataclass(frozen=True)
+class LabelledTable:
+    table: Table
+    layout: Layout
+    items: list[Item | None]  # all None where the texts' column is not known
+    predicted: list[Any]  # as `Layout.marks` gives them
+
+    @classmethod
+    def read(cls, data: Any, title: str, options: Options, sheet: str | None = None) -> "LabelledTable":
+        table = open_table(data, title, options, "predicted", sheet=sheet)
+        column = table.need("predicted", NOT_OURS)
+        entities = any(text == "[]" or text.startswith('[{"') for text in map(as_text, column.values()[:10_000]))
+        # A table of one column keeps its text column, whatever its name.
+        layout = Layout.of(table.without(OUTPUT_COLUMNS), replace(options, entities=entities))
+        has_texts = entities or options.text or options.pair or all(map(table.find, layout.texts))
+        items = layout.items(table) if has_texts else [None] * len(table)
+        return cls(layout.marking(table), layout, items, layout.marks(table, column, items))
+
+    def cells(self, name: str) -> list[str]:
+        """An output column as text. A missing one is blank."""
+        column = self.table.find(name)
+        return list(map(as_text, column.values())) if column else [""] * len(self.table)
+
+    @cached_property
+    def confidence(self) -> list[float | None]:
+        try:  # a spreadsheet may have saved them with decimal commas
+            values = [float(text.replace(",", ".")) if text.strip() else None for text in self.cells("confidence")]
+        except ValueError:
+            return [None] * len(self.table)
+        return values if all(0 <= value <= 1 for value in values if value is not None) else [None] * len(self.table)
+
+    @cached_property
+    def given(self) -> list[bool]:
+        """Whether a row's label is a person's. Only a label that is plainly a model's is not."""
+        if self.table.find("decided_by"):
+            deciders = zip(map(folded, self.cells("decided_by")), self.predicted, strict=True)
+            return [mark is not None and decider not in (ENCODER, LLM) for decider, mark in deciders]
+        remark(
+            f"{self.table.title} has no column 'decided_by', so rows with a confidence of 1 are taken for given ones. "
+            "Any other example among the scored rows would flatter the result."
+        )
+        return [sure == 1 for sure in self.confidence]
+
+    @cached_property
+    def scorable(self) -> list[bool]:
+        """Whether a row taught the model nothing, and copies no row that did."""
+        taught = Taught.of(item for item, given in zip(self.items, self.given, strict=True) if given)
+        rows = zip(self.items, self.given, self.cells("note"), strict=True)
+        return [not (given or COPY_NOTE in note.casefold() or item in taught) for item, given, note in rows]
+
+    @cached_property
+    def auditable(self) -> list[int]:
+        return [row for row, mark in enumerate(self.predicted) if mark is not None and self.scorable[row]]

@@ -1,0 +1,97 @@
+"""--labels: names and descriptions, from a list, a line of text or a file."""
+
+import csv
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from likewise.errors import InputError
+from likewise.job.labels import label_key
+from likewise.tables.files import EXTENSIONS, read_table, reading
+from likewise.tables.frames import plain_list
+from likewise.tables.table import as_text
+
+NAME_HEADERS = ("label", "labels", "name", "class", "category")
+
+
+def read_label_names(
+    given: Any, used: Collection[str], column: str = "label", encoding: str | None = None
+) -> list[tuple[Any, str]]:
+    """--labels as (name, description). An entry that is the key of a `used` label is a name, whatever it holds."""
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        named = [(name, as_text(description)) for name, description in given.items()]
+    elif isinstance(given, os.PathLike) or (isinstance(given, str) and _looks_like_path(given)):
+        named = _from_file(Path(given).expanduser(), used, column, encoding)
+    elif isinstance(given, str):
+        named = [entry for line in given.splitlines() for entry in _from_line(line, used)]
+    else:
+        named = [(name, "") for name in plain_list(given)]
+    distinct: dict[str, tuple[Any, str]] = {}
+    for name, description in named:
+        key = label_key(name)
+        if key in distinct and distinct[key][1] != description:
+            raise InputError(
+                f"--labels describes {name!r} twice. If these are labels with a colon in their names, "
+                "give them as a CSV file with the header 'label'."
+            )
+        if key:
+            distinct.setdefault(key, (name.strip() if isinstance(name, str) else name, description))
+    if not distinct:
+        raise InputError(
+            "--labels names no label. Give names with commas between them, or a file with one on each line."
+        )
+    return list(distinct.values())
+
+
+def _looks_like_path(given: str) -> bool:
+    return "," not in given and (given.lower().endswith((".txt", *EXTENSIONS)) or os.path.isfile(given))  # noqa: PTH113
+
+
+def _described(entry: str, used: Collection[str]) -> tuple[str, str]:
+    colons = [match.start() for match in re.finditer(r":\s", entry)]
+    if label_key(entry) in used or not colons:
+        return entry, ""
+    at = next((at for at in colons if label_key(entry[:at]) in used), colons[0])
+    return entry[:at], entry[at + 1 :].strip()
+
+
+def _from_line(line: str, used: Collection[str]) -> list[tuple[Any, str]]:
+    entries = next(csv.reader([line], skipinitialspace=True), [])
+    named = [_described(entry, used) for entry in entries]
+    for place in range(1, len(named)):
+        (_, described), (name, description) = named[place - 1 : place + 1]
+        quoted = f'"{entries[place - 1]}"' in line or f'"{name}"' in line
+        is_plain = description or quoted or not label_key(name) or label_key(name) in used
+        reads_on = f", {name}" in line or any(later for _, later in named[place:])
+        if described and reads_on and not is_plain:
+            raise InputError(
+                f"In --labels, {name!r} could be a label, or the rest of the description before it. "
+                'Put "quotes" around each entry, or give a file with one label on each line.'
+            )
+    return named
+
+
+def _from_file(path: Path, used: Collection[str], column: str, encoding: str | None) -> list[tuple[Any, str]]:
+    if not path.name.lower().removesuffix(".gz").endswith(EXTENSIONS):
+        from likewise.tables.text import read_text
+
+        with reading(path):
+            return [_described(line, used) for line in read_text(path, encoding).splitlines()]
+    table = read_table(path, [*NAME_HEADERS, column], None, encoding)
+    names = next(filter(None, map(table.find, [*NAME_HEADERS, column])), None)
+    if names is None and len(table.columns) == 1:
+        first = [] if ".json" in path.name.lower() or path.suffix.lower() == ".parquet" else table.names
+        if first and label_key(_described(first[0], used)[0]) not in used:
+            raise InputError(
+                f"The first row of {path}, {first[0]!r}, could be a header or a label. "
+                "Give the file the header 'label', in place of that row or above it."
+            )
+        return [_described(as_text(cell), used) for cell in [*first, *table.columns[0].values()]]
+    names = names or table.need("label", "A table of labels has the columns 'label' and, if you like, 'description'.")
+    described = table.find("description")
+    descriptions = map(as_text, described.values()) if described else [""] * len(table)
+    return list(zip(names.values(), descriptions, strict=True))

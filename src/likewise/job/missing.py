@@ -1,0 +1,42 @@
+"""Values such as NA and -1, which may be labels or may mean "not labelled"."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from likewise.errors import InputError
+from likewise.job.labels import label_key
+from likewise.remarks import remark
+from likewise.tables.table import as_text
+
+SELDOM_LABELS = {"null", "nan", "<na>", "\\n", "?", "??", "???", "todo", "to do", "tbd", "unlabelled", "unlabeled"}
+PLACEHOLDERS = SELDOM_LABELS | {"na", "n/a", "n.a.", "-1", "-9", "-99", "-100", "-999", "-", "--", "—", ".", "missing"}
+OFTEN_LABELS = {"none", "unknown"}  # suspect only where they fill the table
+
+
+def check_placeholders(
+    marks: Sequence[Any],
+    title: str,
+    named: Sequence[Any],
+    blanks: int = 0,
+    *,
+    expect_blanks: bool = False,
+    advice: str = "If it is a real label, name all the labels with --labels.",
+) -> None:
+    """Refuse a value that seems to stand where blanks would. `expect_blanks` is for a table with rows to label."""
+    counts = Counter(label_key(mark) for mark in marks if mark is not None)
+    for key in sorted(counts.keys() & (PLACEHOLDERS | OFTEN_LABELS) - set(map(label_key, named))):
+        value = next(as_text(mark).strip() for mark in marks if label_key(mark) == key)
+        others = [count for other, count in counts.items() if other != key]
+        dominates = counts[key] > max(2 * max(others, default=0), blanks, 2)
+        is_sign = key == "-" and "+" in counts
+        if key in OFTEN_LABELS or is_sign:
+            suspect = dominates and expect_blanks and not blanks
+        else:
+            suspect = dominates or (not blanks and (expect_blanks or key in SELDOM_LABELS))
+        found, flag = f"{counts[key]:,} rows of {title} have the label {value!r}", f"--missing {shlex.quote(value)}"
+        if suspect:
+            raise InputError(f"{found}, which may mean that they are not labelled. If so, add {flag}. {advice}")
+        if key in PLACEHOLDERS and not is_sign:
+            remark(f"{found}. It is taken for a real label. If it means that they are not labelled, add {flag}.")
