@@ -1,4 +1,8 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,10 +21,11 @@ from likewise.models.local import LocalLLM
 from likewise.models.packed import PackedRunner
 from tests.conftest import ENCODER, LLM, topic_rows
 
+ROOT = Path(__file__).parents[1]
 EXACT = Hardware(torch.device("cpu"), torch.float32)
 TEXTS = [text * (1 + i % 9) for i, (text, _) in enumerate(topic_rows(2000))]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-needs_int8 = pytest.mark.skipif(not find_hardware("cpu").int8, reason="no VNNI")
+needs_int8 = pytest.mark.skipif(not find_hardware("cpu").weight_bits, reason="no AVX2")
 
 
 def vectors(hardware, texts):
@@ -49,9 +54,11 @@ def test_a_row_that_never_fits_is_an_error_with_a_way_out():
 @needs_int8
 @pytest.mark.parametrize("dtype", {torch.float32, find_hardware("cpu").dtype})
 def test_int8_vectors_are_near_the_exact_ones_in_any_company(dtype):
-    hardware = replace(EXACT, dtype=dtype, int8=True)
+    hardware = replace(EXACT, dtype=dtype, weight_bits=find_hardware("cpu").weight_bits)
     together = vectors(hardware, TEXTS[:40])
-    assert 0.996 < (together * vectors(EXACT, TEXTS[:40])).sum(1).min() < 0.9999
+    assert (
+        (0.996 if hardware.weight_bits == 8 else 0.993) < (together * vectors(EXACT, TEXTS[:40])).sum(1).min() < 0.9999
+    )
     assert vectors(hardware, TEXTS[7:8])[0] @ together[7] > 0.999
 
 
@@ -59,8 +66,19 @@ def test_int8_vectors_are_near_the_exact_ones_in_any_company(dtype):
 def test_an_encoder_that_int8_would_spoil_runs_without_it(monkeypatch):
     monkeypatch.setattr(embedders, "INT8_COSINE", 1.0)
     files, pieces = find_model(ENCODER), [[2000, 3000, 4000]]
-    spared = embedders.load_embedder(files, replace(EXACT, int8=True))
+    spared = embedders.load_embedder(files, replace(EXACT, weight_bits=find_hardware("cpu").weight_bits))
     assert (spared.embed(pieces) == embedders.load_embedder(files, EXACT).embed(pieces)).all()
+
+
+@needs_int8
+def test_held_to_avx2_the_encoder_takes_7_bit_weights_and_no_sum_overflows():
+    code = (
+        "from tests.test_hardware import *; here = find_hardware('cpu');"
+        "print(here.dtype, here.weight_bits, (vectors(here, TEXTS[:40]) * vectors(EXACT, TEXTS[:40])).sum(1).mean())"
+    )
+    held = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    dtype, bits, cosine = subprocess.check_output([sys.executable, "-c", code], env=held, cwd=ROOT, text=True).split()
+    assert (dtype, bits) == ("torch.float32", "7") and 0.995 < float(cosine) < 0.9999
 
 
 @pytest.fixture

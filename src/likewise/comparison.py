@@ -211,7 +211,13 @@ def _build(options: Options) -> tuple[Any, ...]:
     code, hardware = hashlib.sha256(), find_hardware(options.device)
     for file in sorted(Path(__file__).parent.rglob("*.py")):
         code.update(file.read_bytes())
-    return metadata.version("likewise"), code.hexdigest(), hardware.device.type, str(hardware.dtype), hardware.int8
+    return (
+        metadata.version("likewise"),
+        code.hexdigest(),
+        hardware.device.type,
+        str(hardware.dtype),
+        hardware.weight_bits,
+    )
 
 
 def _recalled(path: Path) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ Reading the weights directly also spares the seconds that importing transformers
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, groupby
 
 import numpy as np
@@ -63,7 +64,7 @@ class PackedBert:
     @start_up()
     def __init__(self, files: ModelFiles, hardware: Hardware, *, int8: bool = False) -> None:
         """With `int8`, the first texts that it reads calibrate it."""
-        config, linear = files.json("config.json"), Int8Linear if int8 else Linear
+        config, linear = files.json("config.json"), partial(Int8Linear, bits=hardware.weight_bits) if int8 else Linear
         family = config["model_type"]
         self.hardware, self.heads = hardware, config["num_attention_heads"]
         self.epsilon = config.get("layer_norm_eps", 1e-12)

@@ -49,7 +49,7 @@ def load_embedder(files: ModelFiles, hardware: Hardware) -> Embedder:
     if not (pooling and is_bert(files) and (files.folder / "tokenizer.json").is_file()):
         return LibraryEmbedder(files, hardware)
     try:
-        return (hardware.int8 and _in_int8(files, hardware, pooling)) or PackedEmbedder(files, hardware, pooling)
+        return (hardware.weight_bits and _in_int8(files, hardware, pooling)) or PackedEmbedder(files, hardware, pooling)
     except Exception as error:  # safetensors and tokenizers raise bare exceptions
         raise unreadable(files, error) from error
 

@@ -73,7 +73,7 @@ class Encoder:
 
     def _records(self, texts: list[str]) -> Iterator[tuple[str, bytes]]:
         """A record is one byte for "cut", one for the number of layers, then the vectors."""
-        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.int8)
+        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.weight_bits)
         keys = {text: key_of_text(recipe, text) for text in texts}
         found = self.cache.get(list(keys.values()))
         self.usage.cached += len(found)

@@ -23,7 +23,7 @@ Done = TypeVar("Done")
 class Hardware:
     device: torch.device
     dtype: torch.dtype
-    int8: bool = False  # whether the encoder may multiply in it
+    weight_bits: int = 0  # of the encoder's weights, where it may multiply in int8
     scale: float = field(default=1, compare=False)  # of every batch; it halves when memory runs out
     asked: str | None = field(default=None, compare=False)  # the device that the user named
 
@@ -89,7 +89,7 @@ def find_hardware(device: str | None = None) -> Hardware:
         raise InputError(f"LIKEWISE_DTYPE is {named!r}. Set it to one of {listing(NUMBER_TYPES)}, or unset it.")
     dtype = NUMBER_TYPES[named or ("bfloat16" if has_bfloat16(place) else "float32")]
     _keep_freed_memory()
-    return Hardware(place, dtype, not named and _has_int8(place), _scale(place), device)
+    return Hardware(place, dtype, 0 if named else _weight_bits(place), _scale(place), device)
 
 
 def _keep_freed_memory() -> None:
@@ -108,11 +108,19 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     # Elsewhere torch emulates bfloat16, several times slower than float32.
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cpu" and _has("avx512_bf16", ["CORE_BF16", "FP16", "AMX", "AVX10"])
 
 
-def _has_int8(device: torch.device) -> bool:
-    """Without VNNI, sums of int8 products saturate."""
-    flags = torch.cpu.get_capabilities()
-    vnni = bool(flags.get("avx512_vnni") or flags.get("avx_vnni"))
-    return device.type == "cpu" and vnni and torch.backends.mkldnn.is_available()
+def _weight_bits(device: torch.device) -> int:
+    """Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights cannot overflow."""
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return 0
+    if any(_has(flag, ["VNNI", "CORE_BF16", "FP16", "AMX", "AVX10"]) for flag in ("avx512_vnni", "avx_vnni")):
+        return 8
+    return 7 if _has("avx2", ["AVX2", "AVX512", "AVX10"]) else 0
+
+
+def _has(flag: str, limits: list[str]) -> bool:
+    """Whether the processor has a feature, and oneDNN is held to no instruction set other than these."""
+    limit = (os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA") or "ALL").upper()
+    return bool(torch.cpu.get_capabilities().get(flag)) and any(name in limit for name in [*limits, "ALL", "DEFAULT"])

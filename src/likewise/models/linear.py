@@ -40,9 +40,9 @@ class Int8Linear(nn.Module):
     (SmoothQuant, Xiao et al. 2023). Each token then gets its own scale, so no text depends on its batch.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, *, gelu: bool = False, bits: int = 8) -> None:
         super().__init__()
-        self.weight, self.bias, self.gelu = weight, bias, gelu
+        self.weight, self.bias, self.gelu, self.largest = weight, bias, gelu, 127 if bits == 8 else 64
 
     def forward(self, x: Tensor) -> Tensor:
         y = self._multiply(x) if self.weight.is_mkldnn else self._calibrate(x)
@@ -52,7 +52,7 @@ class Int8Linear(nn.Module):
         exact, peaks = nn.functional.linear(x, self.weight, self.bias), _peaks(x, 0).float()
         self.smoothing = ((_peaks(self.weight, 0) + 1e-6) / (peaks + 0.1 * peaks.mean())).sqrt().to(x.dtype)
         weight = self.weight.float().div_(self.smoothing.float())
-        steps = _peaks(weight, 1).clamp_(min=1e-12) / 127
+        steps = _peaks(weight, 1).clamp_(min=1e-12) / self.largest
         self.weight = torch.ops.onednn.qlinear_prepack(weight.div_(steps).round_().to(torch.int8), None)
         self.steps, self.zeros = steps.ravel(), torch.zeros(len(steps), dtype=torch.long)
         return exact
