@@ -69,7 +69,6 @@ def test_one_column_keeps_blank_lines_and_other_separators(tmp_path):
         ("t.csv", "", "nothing in"),
         ("t.csv", "text,label\na,b\nc,d,e\n", "Line 3 .* has 3 cells"),
         ("t.csv", 'text,label\n"open,b\nc,d\n', "quote .* line 2"),
-        ("t.csv", "text,text\na,b\n", "Columns 1 and 2"),
         ("t.csv", b"PK\3\4\0\0\0\0", "not text"),
         ("t.csv", "text\n" + "x" * (limits.CELL_CHARACTERS + 1), "limit on cell length"),
         ("t.jsonl", '{"text": "a"}\n{"text": }\n', "Line 2"),

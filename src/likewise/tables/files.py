@@ -1,21 +1,29 @@
 """Read and write a table in the format that its extension names. Each format's libraries load only when needed."""
 
+import gzip
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from likewise.errors import InputError, suggestion
+from likewise.remarks import remark
 from likewise.tables.table import Table
 from likewise.tables.writing import Role, check_writable, writing
 
-EXTENSIONS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
+TEXT_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json")
+EXTENSIONS = (*TEXT_EXTENSIONS, ".parquet", ".xlsx")
+ENDINGS = (*EXTENSIONS, *(f"{extension}.gz" for extension in TEXT_EXTENSIONS))
+ADDED_COLUMNS = 5  # by a job
 
 
 def extension_of(path: Path) -> str:
-    if path.suffix.lower() not in EXTENSIONS:
+    """The format's own, without `.gz`."""
+    ending = next((ending for ending in ENDINGS if path.name.lower().endswith(ending)), None)
+    if ending is None:
         raise InputError(f"Cannot tell the format of {path}. Use a file that ends in one of {', '.join(EXTENSIONS)}.")
-    return path.suffix.lower()
+    return ending.removesuffix(".gz")
 
 
 @contextmanager
@@ -36,23 +44,23 @@ def read_table(
     with reading(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name one of its files. Only `label --ray` reads a whole folder.")
-        match extension_of(path):
+        match extension := extension_of(path):
             case ".csv" | ".tsv":
                 from likewise.tables.delimited import read_delimited
 
-                return read_delimited(path, expected)
+                return read_delimited(path, extension, expected, encoding)
             case ".parquet":
                 from likewise.tables.arrow import read_parquet
 
                 return read_parquet(path)
             case ".xlsx":
-                from likewise.tables.workbook import read_workbook
+                from likewise.tables.workbook_reading import read_workbook
 
                 return read_workbook(path, expected, sheet)
             case _:
                 from likewise.tables.records import read_json
 
-                return read_json(path)
+                return read_json(path, extension, encoding)
 
 
 def write_table(
@@ -60,32 +68,53 @@ def write_table(
 ) -> None:
     """In a workbook, `choices` gives columns a drop-down list."""
     extension = extension_of(path)
-    with writing(path, role) as draft:
+    lost = [] if role == "sheet" else list(table.left_behind)
+    with writing(path, role) as draft, draft.open("wb") as raw, _packing(raw, path) as file:
         match extension:
             case ".csv" | ".tsv":
                 from likewise.tables.delimited import write_delimited
 
-                write_delimited(table, draft, "\t" if extension == ".tsv" else table.separator)
+                write_delimited(table.flattened(), file, "\t" if extension == ".tsv" else table.separator)
             case ".parquet":
                 from likewise.tables.arrow import write_parquet
 
-                write_parquet(table, draft)
+                write_parquet(table, file)
             case ".xlsx":
-                from likewise.tables.workbook import write_workbook
+                from likewise.tables.workbook_writing import write_workbook
 
-                write_workbook(table, draft, choices or {})
+                lost += write_workbook(table.flattened(), file, choices or {})
             case _:
                 from likewise.tables.records import write_json
 
-                write_json(table, draft, lines=extension != ".json")
+                write_json(table, file, lines=extension != ".json")
+    if extension != ".xlsx":
+        lost += _only_for_workbooks(table)
+    if lost:
+        remark(f"{path} lacks some of what {table.title} holds: {'; '.join(lost)}.")
+
+
+def _packing(file: Any, path: Path) -> Any:
+    """Without a name or a time inside, the same table gives the same bytes."""
+    return gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix.lower() == ".gz" else nullcontext(file)
+
+
+def _only_for_workbooks(table: Table) -> list[str]:
+    lost = []
+    for column in table.columns:
+        if origin := column.origin:
+            uncomputed = [row for row, (_, value) in origin.formulas.items() if value is None]
+            kinds = {"links": origin.links, "comments": origin.comments, "formulas never computed": uncomputed}
+            if held := [kind for kind, rows in kinds.items() if rows and not set(rows).isdisjoint(origin.rows)]:
+                lost.append(f"{' and '.join(held)} in column {column.name!r}, which an .xlsx output keeps")
+    return lost
 
 
 def check_holds(table: Table, path: Path) -> None:
     """Refuse now what could not be written after the work."""
     if extension_of(path) == ".xlsx":
-        from likewise.tables.workbook import check_fits_workbook
+        from likewise.tables.workbook_writing import check_fits_workbook
 
-        check_fits_workbook(table)
+        check_fits_workbook(table.flattened(), ADDED_COLUMNS)
 
 
 def paths_among(*given: object) -> list[Path]:

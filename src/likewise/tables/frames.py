@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from likewise.errors import InputError
+from likewise.errors import InputError, listing
+from likewise.tables.cells import PandasCells, plain, take_cells
 from likewise.tables.files import read_table
 from likewise.tables.records import from_records, to_records
 from likewise.tables.table import Column, Table, make_room
@@ -16,23 +17,6 @@ def library_of(data: object) -> str:
     """Tells pandas, polars and pyarrow objects apart without importing any of them."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     return next((name for name in ("pandas", "polars", "pyarrow") if name in libraries), "")
-
-
-class _PandasCells:
-    """A pandas column, converted only if it is read."""
-
-    def __init__(self, series: Any) -> None:
-        self.series = series
-
-    def __len__(self) -> int:
-        return len(self.series)
-
-    def to_pylist(self) -> list[Any]:
-        cells = zip(self.series.tolist(), self.series.isna().tolist(), strict=True)
-        return [None if missing else cell.tolist() if hasattr(cell, "tolist") else cell for cell, missing in cells]
-
-    def take(self, rows: list[int]) -> "_PandasCells":
-        return _PandasCells(self.series.iloc[rows])
 
 
 def as_frame(data: Any) -> Any:
@@ -45,7 +29,11 @@ def as_frame(data: Any) -> Any:
         import pyarrow as pa
 
         return pa.table({"text": data})
-    return data.to_frame(data.name or "text")
+    if hasattr(data, "to_frame"):
+        return data.to_frame(name=data.name or "text")
+    import pandas as pd
+
+    return pd.DataFrame({"text": data})  # such as a Categorical
 
 
 def to_table(
@@ -57,7 +45,7 @@ def to_table(
     if isinstance(data, str | os.PathLike):
         return read_table(Path(data).expanduser(), expected, sheet, encoding)
     if library_of(data) == "pandas":
-        return Table([Column(str(name), _PandasCells(cells)) for name, cells in data.items()], title)
+        return with_index(data, Table([Column(str(name), PandasCells(cells)) for name, cells in data.items()], title))
     if library_of(data):
         from likewise.tables.arrow import from_arrow
 
@@ -70,13 +58,19 @@ def to_table(
 
 
 def plain_list(values: Any) -> list[Any]:
-    """Any sequence as a list of Python's own values, with None for what pandas calls missing."""
-    if library_of(values) == "pandas":
-        return _PandasCells(values).to_pylist()
+    """Any sequence, or a frame's only column, as a list of Python's own values. What pandas calls missing is None."""
+    if library_of(values):
+        table = to_table(values, "the frame")
+        if len(table.columns) != 1:
+            raise InputError(f"One column of values is needed, but the frame has {listing(table.names)}. Pass one.")
+        return table.columns[0].values()
+    if getattr(values, "shape", ())[1:] == (1,):
+        values = values[:, 0]
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(values, method):
-            return getattr(values, method)()
-    return [value.item() if hasattr(value, "item") else value for value in values]
+            values = getattr(values, method)()
+            break
+    return [plain(value) for value in values]
 
 
 def _from_mapping(data: Mapping[Any, Any], title: str) -> Table:
@@ -101,7 +95,7 @@ def extend_like(data: Any, table: Table, added: Sequence[Column]) -> Any:
     from likewise.tables.arrow import to_array, to_arrow
 
     if library_of(data) == "pyarrow":
-        return to_arrow(table.extended(added))
+        return to_arrow(table.extended(added), unique=False)
     import polars as pl
 
     extended = data.rename(new_names)
@@ -109,12 +103,11 @@ def extend_like(data: Any, table: Table, added: Sequence[Column]) -> Any:
 
 
 def with_index(data: Any, table: Table) -> Table:
-    """For writing to a file: with the named levels of a pandas index as its first columns."""
-    names = (
-        [name for name in data.index.names if name and name not in table.names] if library_of(data) == "pandas" else []
-    )
-    index = [Column(str(name), _PandasCells(data.index.get_level_values(name).to_series())) for name in names]
-    return replace(table, columns=[*index, *table.columns])
+    """With the named levels of a pandas index, which a file gets as its first columns."""
+    if library_of(data) != "pandas":
+        return table
+    levels = [data.index.get_level_values(place) for place, name in enumerate(data.index.names) if name]
+    return replace(table, index=[Column(str(level.name), PandasCells(level.to_series())) for level in levels])
 
 
 def _to_pandas(column: Column) -> Any:
@@ -134,5 +127,8 @@ def take_like(data: Any, rows: list[int], names: Sequence[str] | None = None) ->
         case "polars":
             return data.select(data.columns if names is None else names)[rows]
         case "pyarrow":
-            return (data.take(rows) if rows else data.slice(0, 0)).select(data.column_names if names is None else names)
+            import pyarrow as pa
+
+            some = data.select([i for i, name in enumerate(data.column_names) if names is None or name in names])
+            return pa.Table.from_arrays([take_cells(cells, rows) for cells in some.columns], schema=some.schema)
     return [data[row] for row in rows]

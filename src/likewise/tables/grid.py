@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from likewise import progress
 from likewise.errors import InputError
+from likewise.remarks import remark
 from likewise.tables import limits
 from likewise.tables.table import as_text, folded
 
@@ -24,7 +24,7 @@ def split_grid(rows: list[list[Any]], title: str, expected: Collection[str], emp
     """`expected` are names that the header may hold. Short rows are filled with `empty`; unused margins are dropped."""
     header = find_header(rows, title, expected)
     if any(_filled(row) for row in rows[:header]):
-        progress.say(f"The header of {title} is in row {header + 1}. The rows above it are taken for a title.")
+        remark(f"The header of {title} is in row {header + 1}. The rows above it are taken for a title.")
     width = max(map(len, rows[header:]))
     if width > limits.COLUMNS:
         raise limits.past_limit(title, "columns", limits.COLUMNS, "Keep fewer columns.")

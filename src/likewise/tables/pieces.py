@@ -11,11 +11,13 @@ import pyarrow as pa
 from pyarrow import dataset
 
 from likewise.errors import InputError
-from likewise.tables.arrow import from_arrow
+from likewise.tables.arrow import from_arrow, named_ranges
 from likewise.tables.files import reading
+from likewise.tables.frames import take_like
 from likewise.tables.table import Table
 
 IGNORED = [".", "_", "README", "LICENSE"]  # beginnings of names
+TABLE_LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,16 @@ class Piece:
     rows: int
 
 
+def _check_plain_folder(path: Path) -> None:
+    """Only a lake table's log knows which of its files still count."""
+    for kind, log in TABLE_LOGS.items():
+        if any(path.rglob(log)) or any(any(above.glob(log)) for above in path.resolve().parents):
+            raise InputError(
+                f"{path} holds files of a table in {kind} format, and some may be of rows that were changed or "
+                "removed. Export the table as plain Parquet, and name that file or folder."
+            )
+
+
 def _partitioning(path: Path) -> Any:
     """Folders inside the table that are called NAME=VALUE give columns of text, so that 007 stays 007."""
     names = dict.fromkeys(one.name.partition("=")[0] for one in sorted(path.rglob("*=*")) if one.is_dir())
@@ -34,10 +46,9 @@ def _partitioning(path: Path) -> Any:
 
 def _ids(file: Any) -> Iterator[dict[str, range]]:
     """For each row group, its part of a named pandas index that the file holds as a mere range."""
-    indexes, start = (file.physical_schema.pandas_metadata or {}).get("index_columns", []), 0
-    ranges = {i["name"]: range(i["start"], i["stop"], i["step"]) for i in indexes if isinstance(i, dict) and i["name"]}
+    ranges, start = named_ranges(file.physical_schema), 0
     for group in file.row_groups:
-        yield {str(name): ids[start : start + group.num_rows] for name, ids in ranges.items()}
+        yield {name: ids[start : start + group.num_rows] for name, ids in ranges.items()}
         start += group.num_rows
 
 
@@ -47,6 +58,8 @@ class Pieces:
     def __init__(self, path: Path) -> None:
         self.title, self._held = str(path), dict[tuple, pa.Table]()
         with reading(path), self._as_parquet():
+            if path.is_dir():
+                _check_plain_folder(path)
             found = dataset.dataset(
                 path.resolve(), format="parquet", partitioning=_partitioning(path), ignore_prefixes=IGNORED
             )
@@ -88,7 +101,7 @@ class Pieces:
         parts = []
         for piece in self.split(len(self)):
             if some := rows[bisect_left(rows, piece.start) : bisect_left(rows, piece.start + piece.rows)]:
-                parts.append(self._arrow(piece, columns).take([row - piece.start for row in some]))
+                parts.append(take_like(self._arrow(piece, columns), [row - piece.start for row in some]))
         return replace(from_arrow(pa.concat_tables(parts), self.title), numbers=rows)
 
     def _arrow(self, piece: Piece, columns: Sequence[str] | None) -> pa.Table:

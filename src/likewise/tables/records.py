@@ -1,25 +1,27 @@
 """JSON and JSON Lines."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from likewise.errors import InputError
 from likewise.tables import limits
+from likewise.tables.cells import plain
 from likewise.tables.table import ABSENT, Column, Table, as_text, unique_names
 from likewise.tables.text import read_text
 
 SPACE = re.compile(r"\s*")
 
 
-def read_json(path: Path) -> Table:
+def read_json(path: Path, extension: str, encoding: str | None) -> Table:
     """Either extension may hold a list of rows, an object around one such list, or one row after another."""
-    values = list(_values(read_text(path), str(path)))
+    values = list(_values(read_text(path, encoding), str(path)))
     if len(values) == 1 and isinstance(values[0], list):
         values = values[0]
-    elif len(values) == 1 and isinstance(values[0], dict) and path.suffix.lower() == ".json":
+    elif len(values) == 1 and isinstance(values[0], dict) and extension == ".json":
         values = _unwrap(values[0], str(path))
     if not values:
         raise InputError(f"There is nothing in {path}. It needs an object for each row.")
@@ -75,7 +77,7 @@ def from_records(records: Sequence[Any], title: str) -> Table:
                 columns[key] = [ABSENT] * len(records)
             if isinstance(value, list | dict):
                 _check_depth(value, title)
-            columns[key][row] = value
+            columns[key][row] = plain(value)
     return Table([Column(str(name), cells) for name, cells in columns.items()], title)
 
 
@@ -93,16 +95,32 @@ def _too_deep(title: str) -> InputError:
 
 
 def to_records(table: Table) -> Iterator[dict[str, Any]]:
+    table = table.flattened()
     names = unique_names(table)
     for cells in zip(*(column.values() for column in table.columns), strict=True):
         yield {name: cell for name, cell in zip(names, cells, strict=True) if cell is not ABSENT}
 
 
-def write_json(table: Table, path: Path, *, lines: bool) -> None:
-    encoder = json.JSONEncoder(ensure_ascii=False, default=as_text)
-    # Half of a surrogate pair cannot be UTF-8; escaped, it is valid JSON again.
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        file.write("" if lines else "[")
-        for row, record in enumerate(to_records(table)):
-            file.write(f"{encoder.encode(record)}\n" if lines else f"{',' if row else ''}\n{encoder.encode(record)}")
-        file.write("" if lines else "\n]\n")
+def write_json(table: Table, file: BinaryIO, *, lines: bool) -> None:
+    encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)
+    file.write(b"" if lines else b"[")
+    for row, record in enumerate(to_records(table)):
+        try:
+            text = encoder.encode(record)
+        except ValueError:
+            text = encoder.encode(_finite(record))
+        text = f"{text}\n" if lines else f"{',' if row else ''}\n{text}"
+        # Half of a surrogate pair cannot be UTF-8; escaped, it is valid JSON again.
+        file.write(text.encode(errors="backslashreplace"))
+    file.write(b"" if lines else b"\n]\n")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, which becomes null, and no infinity, which becomes text."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(inner) for inner in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    return value
