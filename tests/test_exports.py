@@ -72,7 +72,10 @@ def as_csv(texts):
         ("big5", ["我的訂單在哪裡", "請退款"]),
         ("cp949", ["결제가 안 됩니다"]),
         ("utf-16-le", ["Café"]),
-        *(("cp1252", [text]) for text in ("Café", "naïve", "don’t", "£5", "déjà vu", "è rotto", "„Gruß“", "a\xa0b")),
+        *(
+            ("cp1252", [text])
+            for text in ("Café", "naïve", "don’t", "£5", "déjà vu", "è rotto", "„Gruß“", "my\xa0card")
+        ),
         ("cp1251", ["plain"] * 100_000 + ["Не прошла оплата"]),
     ],
     ids=lambda value: ascii(value[-1])[:20] if isinstance(value, list) else value,
@@ -151,7 +154,7 @@ def test_extra_rows_of_a_part_and_of_a_sorted_output(tmp_path):
     assert extra_rows(survey.extended(added).take([1, 0])) == {1: H}
 
 
-@pytest.mark.parametrize("rows", ["3,cut off\n", "3\n4,late,a,b\n", "3\n" * 20, "Total charge, wrong,1,2,3\n"])
+@pytest.mark.parametrize("rows", ["3,cut off\n", "```\n", "3\n4,late,a,b\n", "3\n" * 20, "Total charge, wrong,1,2,3\n"])
 def test_a_row_of_the_wrong_width_is_no_footer(tmp_path, rows):
     with pytest.raises(InputError, match="Line 4 .* cells"):
         read(tmp_path, "t.csv", TICKETS + rows)

@@ -126,7 +126,7 @@ def _fit_rows(rows: list[list[str]], lines: list[int], separator: str, title: st
         )
         if is_last and too_long and SIGNATURE.fullmatch(separator.join(row)):
             row[:] = [separator.join(row)]
-        elif is_last and not too_long and (len(row) == 1 or any(map(has_footer_words, [row, *below]))):
+        elif is_last and not too_long and (_is_caption(row) or any(map(has_footer_words, [row, *below]))):
             if not has_footer_words(row):
                 remark(f"Line {lines[at]:,} of {title} has fewer cells than the header. The rest are taken as empty.")
         else:
@@ -134,6 +134,10 @@ def _fit_rows(rows: list[list[str]], lines: list[int], separator: str, title: st
                 f"Line {lines[at]:,} of {title} has {len(row)} cells, but the header has {width}. "
                 'Give every row the same cells, and put "quotes" around those that hold a separator or a line break.'
             )
+
+
+def _is_caption(row: list[str]) -> bool:
+    return len(row) == 1 and any(map(str.isalpha, row[0]))
 
 
 def _rows_to_end(rows: list[list[str]], at: int) -> list[list[str]]:

@@ -90,7 +90,8 @@ def _guess(sample: bytes, path: Path) -> str:
         sample, ignore_threshold=True, max_bytes=len(sample), compat_names=False, include_encodings=GUESSABLE
     )
     # One or two accents are no evidence against the commonest encoding, so it has a lead that shrinks with more.
-    lead = 1 + 8 / max(1, sum(byte in sample for byte in range(128, 256))) ** 2
+    words = {word for word in sample[:100_000].split() if not word.isascii()}
+    lead = 1 + 8 / max(1, len(words), sum(byte in sample for byte in range(128, 256))) ** 2
     name = max(guesses, key=lambda one: one["confidence"] * (lead if one["encoding"] == "cp1252" else 1))["encoding"]
     if name is None:
         raise _not_text(path)
