@@ -17,9 +17,9 @@ MARKS = {  # UTF-32's come first, since one starts with UTF-16's
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-# What tables are saved in. Rarer encodings would win on short files by chance.
+# What tables are saved in. Rarer encodings, such as cp850, would win over cp1252 by chance.
 GUESSABLE = [
-    *(f"cp{page}" for page in (*range(1250, 1259), 850, 866, 874, 932, 949)),
+    *(f"cp{page}" for page in (*range(1250, 1259), 866, 874, 932, 949)),
     *("gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "koi8-u", "iso8859-2", "iso8859-5", "iso8859-7", "mac-roman"),
     *("utf-16-le", "utf-16-be"),
 ]
