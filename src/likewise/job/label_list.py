@@ -9,7 +9,7 @@ from typing import Any
 
 from likewise.errors import InputError
 from likewise.job.labels import label_key
-from likewise.tables.files import EXTENSIONS, read_table, reading
+from likewise.tables.files import ENDINGS, read_table, reading
 from likewise.tables.frames import plain_list
 from likewise.tables.table import as_text
 
@@ -48,7 +48,7 @@ def read_label_names(
 
 
 def _looks_like_path(given: str) -> bool:
-    return "," not in given and (given.lower().endswith((".txt", *EXTENSIONS)) or os.path.isfile(given))  # noqa: PTH113
+    return "," not in given and (given.lower().endswith((".txt", *ENDINGS)) or os.path.isfile(given))  # noqa: PTH113
 
 
 def _described(entry: str, used: Collection[str]) -> tuple[str, str]:
@@ -76,7 +76,7 @@ def _from_line(line: str, used: Collection[str]) -> list[tuple[Any, str]]:
 
 
 def _from_file(path: Path, used: Collection[str], column: str, encoding: str | None) -> list[tuple[Any, str]]:
-    if not path.name.lower().removesuffix(".gz").endswith(EXTENSIONS):
+    if not path.name.lower().endswith(ENDINGS):
         from likewise.tables.text import read_text
 
         with reading(path):

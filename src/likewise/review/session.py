@@ -127,7 +127,7 @@ class Session:
         for row, item in enumerate(job.items):
             if item in answers and job.given[row] is None and job.chosen[row]:
                 cells[row] = answer_cell(answers[item], item, labels, self.entities)
-        filled = Column(column.name, cells)
+        filled = replace(column, cells=cells, from_csv=False)
         columns = [filled if one is column else one for one in job.table.columns]
         table = replace(job.table, columns=columns if job.table.find(column.name) else [*columns, filled])
         job = replace(job, table=table, labels=labels, task=task, given=given, taught=Taught.by(task))

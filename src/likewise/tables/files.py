@@ -132,5 +132,5 @@ def check_output(path: Path, inputs: Iterable[Path], role: Role = "table", *, fo
 
 def check_is_no_table(path: Path, ending: str) -> None:
     """For a page or a file of figures, which under a table's name is a slip of the hand."""
-    if path.name.lower().removesuffix(".gz").endswith(EXTENSIONS) and path.suffix.lower() != ending:
+    if path.name.lower().endswith(ENDINGS) and path.suffix.lower() != ending:
         raise InputError(f"{path} is named like a table, but will not hold one. Choose a name that ends in {ending}.")
