@@ -5,7 +5,8 @@ from unittest.mock import patch
 import likewise
 from benchmarks import heads
 from benchmarks.protocol import SETS, Split, arguments, report
-from likewise.methods.head import head, space
+from likewise.auto.head import kernel as head
+from likewise.auto.head import space
 
 
 def main() -> None:
@@ -19,7 +20,7 @@ def main() -> None:
             return split.score(likewise.label(split.table, labels=split.labels).table)
 
         steps = {"logistic": heads.plain(split), "ridge_and_names": heads.ridge(split)}
-        with patch.object(head.Head, "refined", lambda self, logits, compact: logits):
+        with patch.object(head.KernelHead, "refined", lambda self, logits, compact: logits):
             with patch.object(space, "MIN_ANCHORS", 10**9):
                 steps["layers_and_words"] = auto()
             steps["graph"] = auto()

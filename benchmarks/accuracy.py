@@ -4,10 +4,10 @@ import statistics
 
 import likewise
 from benchmarks.protocol import SETS, SMALL_TRAIN, Split, arguments, report, score
-from likewise.api import read_job
-from likewise.job.run import open_toolbox
-from likewise.methods.auto.auto import UNSURE_SHARE
-from likewise.methods.auto.classes import fit_classes
+from likewise.api.label import read_job
+from likewise.auto.labelling import UNSURE_SHARE
+from likewise.auto.model import fit_classes
+from likewise.job.run import open_backends
 from likewise.options import Options
 
 
@@ -18,8 +18,8 @@ def on_first_rows(split: Split, rows: int, **given) -> dict[str, float]:
     """
     options, test = Options(**given), split.test[:rows]
     job = read_job(Split(split.train, split.test[rows:], split.kept).table, options)
-    tools, texts = open_toolbox(job, options), [row["text"].strip() for row in test]
-    model = fit_classes(job.task, job.open_items(), tools, 0, UNSURE_SHARE)
+    backends, texts = open_backends(job, options), [row["text"].strip() for row in test]
+    model = fit_classes(job.task, job.open_items(), backends, 0, UNSURE_SHARE)
 
     def scored(llm_rows: int) -> dict[str, float]:
         found = model.predict(texts, llm_rows)
@@ -27,7 +27,7 @@ def on_first_rows(split: Split, rows: int, **given) -> dict[str, float]:
         return figures | {"rows_asked": sum(one.decided_by == "llm" for one in found)}
 
     figures = {"without_llm": scored(0)["accuracy"], **scored(round(UNSURE_SHARE * rows))}
-    return figures | {"tokens": tools.llm.usage.prompt_tokens, **model.figures}
+    return figures | {"tokens": backends.llm.usage.prompt_tokens, **model.figures}
 
 
 def main() -> None:

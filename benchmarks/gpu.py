@@ -8,12 +8,12 @@ from sentence_transformers import SentenceTransformer
 
 from benchmarks.protocol import arguments, read_rows, report
 from benchmarks.scoring import plain_scores, sentiment_choices
-from likewise.models.cache import Cache
-from likewise.models.encoder import Encoder
-from likewise.models.hardware import Hardware, find_hardware
-from likewise.models.hub import find_model
-from likewise.models.local import LocalLLM
+from likewise.encoders.encoder import Encoder
+from likewise.llms.local.llm import LocalLLM
 from likewise.options import DEFAULT_ENCODER, LOCAL_LLM
+from likewise.runtime.cache import Cache
+from likewise.runtime.hardware import Hardware, find_hardware
+from likewise.runtime.hub import find_model
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 

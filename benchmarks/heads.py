@@ -5,12 +5,12 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.protocol import Split
-from likewise.models.toolbox import Toolbox
+from likewise.backends import Backends
 from likewise.options import Options
 
 
 def vectors(texts: list[str]) -> np.ndarray:
-    return Toolbox(Options()).encoder.encode([text.strip() for text in texts]).vectors
+    return Backends(Options()).encoder.encode([text.strip() for text in texts]).vectors
 
 
 def plain(split: Split) -> dict[str, float]:

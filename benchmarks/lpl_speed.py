@@ -9,14 +9,14 @@ from typing import Any
 
 from benchmarks.plain_loop import PlainLoop
 from benchmarks.protocol import SMALL_LLM, arguments, read_rows, report
-from likewise.api import read_job
-from likewise.methods.auto.auto import auto
-from likewise.methods.forms import ClassForm
-from likewise.methods.labeller import rough_labels
-from likewise.methods.lpl import LplSettings, run_rounds
-from likewise.methods.settings import NoSettings
-from likewise.models.toolbox import Toolbox
+from likewise.api.label import read_job
+from likewise.auto.labelling import auto
+from likewise.backends import Backends
 from likewise.options import Options
+from likewise.papers.lpl.labeller import rough_labels
+from likewise.papers.lpl.method import LplSettings, run_rounds
+from likewise.papers.settings import NoSettings
+from likewise.targets.forms import ClassForm
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -38,19 +38,19 @@ def main() -> None:
     def accuracy(answers: list[int]) -> float:
         return 100 * sum(task.labels[a] == row["label"] for a, row in zip(answers, rows, strict=True)) / len(rows)
 
-    def loaded() -> Toolbox:
-        tools = Toolbox(options)
-        _ = tools.llm.runner
-        return tools
+    def loaded() -> Backends:
+        backends = Backends(options)
+        _ = backends.llm.runner
+        return backends
 
-    tools = loaded()
-    rough = rough_labels(task, items, tools, settings)
-    loop = PlainLoop(SMALL_LLM, tools.hardware.dtype, form)
+    backends = loaded()
+    rough = rough_labels(task, items, backends, settings)
+    loop = PlainLoop(SMALL_LLM, backends.hardware.dtype, form)
     plain, baseline = timed(lambda: loop.run(items, [r.answer for r in rough], [r.confidence for r in rough]))
     report("plain loop", seconds=baseline, accuracy=accuracy(plain.predictions), tokens=plain.tokens)
     fresh = loaded()
     for name, used, work in [
-        ("lpl", tools, lambda: run_rounds(form, items, rough, tools.llm, tools.llm, settings, 0)),
+        ("lpl", backends, lambda: run_rounds(form, items, rough, backends.llm, backends.llm, settings, 0)),
         ("auto", fresh, lambda: auto(task, items, fresh, NoSettings())),
     ]:
         outcome, seconds = timed(work)

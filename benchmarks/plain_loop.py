@@ -13,8 +13,8 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from likewise.methods.forms import ClassForm, flat
-from likewise.models.hub import find_model
+from likewise.runtime.hub import find_model
+from likewise.targets.forms import ClassForm, flat
 
 
 @dataclass

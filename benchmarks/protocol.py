@@ -6,10 +6,10 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-from likewise.evaluation import metrics
 from likewise.evaluation.seeds import kept_rows
 from likewise.tables.files import read_table
 from likewise.tables.records import to_records
+from likewise.targets import metrics
 
 SETS = ["banking77", "clinc150", "mtop", "massive-intent", "massive-scenario", "reddit", "stackexchange", "fewrel"]
 SMALL_TRAIN = 3000  # a train file with fewer rows keeps all of its labels

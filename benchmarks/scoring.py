@@ -9,14 +9,14 @@ import numpy as np
 import torch
 
 from benchmarks.protocol import arguments, read_rows, report
-from likewise.models.cache import Cache
-from likewise.models.hardware import find_hardware
-from likewise.models.hub import find_model
-from likewise.models.linear import Linear
-from likewise.models.llm import Choice
-from likewise.models.loading import load_model, load_tokenizer
-from likewise.models.local import LocalLLM
+from likewise.llms.local.llm import LocalLLM
+from likewise.llms.protocol import Choice
 from likewise.options import LOCAL_LLM
+from likewise.runtime.cache import Cache
+from likewise.runtime.hardware import find_hardware
+from likewise.runtime.hub import find_model
+from likewise.runtime.linear import Linear
+from likewise.runtime.loading import load_model, load_tokenizer
 from tests.real_servers import ollama
 
 LABELS, CUE = ("negative", "neutral", "positive"), "\nLabel:"

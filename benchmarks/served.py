@@ -5,10 +5,10 @@ import tempfile
 
 import likewise
 from benchmarks.protocol import SMALL_LLM, Split, arguments, report
-from likewise.methods.bids import WORDS
-from likewise.methods.forms import shorten
-from likewise.models.embedders import read_tokenizer
-from likewise.models.hub import find_model
+from likewise.encoders.embedders import read_tokenizer
+from likewise.papers.bids.method import WORDS
+from likewise.runtime.hub import find_model
+from likewise.targets.forms import shorten
 from tests.scripted_server import ScriptedServer, knowing
 
 LATENCY, CONCURRENCY = 0.2, 8

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.processes import LIKEWISE, timed, write_rows
 from benchmarks.protocol import SMALL_ENCODER, Split, arguments, read_rows, report
-from likewise.models.hub import find_model
+from likewise.runtime.hub import find_model
 
 
 def main() -> None:

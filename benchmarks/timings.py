@@ -13,7 +13,7 @@ import likewise
 from benchmarks.processes import LIKEWISE, timed, write_rows
 from benchmarks.protocol import SMALL_ENCODER, arguments, read_rows, report
 from benchmarks.scale import made_rows
-from likewise.methods.registry import METHODS
+from likewise.papers.registry import METHODS
 
 TINY_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REDUCED = {"dricl": [f"retriever={SMALL_ENCODER}", "queries=10", "candidates=4"], "mdl": ["sets=3"]}

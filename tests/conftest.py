@@ -11,8 +11,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from likewise.cli import main
-from likewise.models import encoder, local
-from likewise.models.llm import Answer, Sharing, Usage, Written
+from likewise.encoders import encoder
+from likewise.llms.local import llm as local
+from likewise.llms.protocol import Answer, Sharing, Usage, Written
 from likewise.tables.files import read_table, write_table
 from likewise.tables.records import from_records, to_records
 

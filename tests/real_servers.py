@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from likewise.models.hub import find_model
+from likewise.runtime.hub import find_model
 
 CHATML = '''TEMPLATE """<|im_start|>system
 You are a helpful AI assistant named SmolLM, trained by Hugging Face<|im_end|>

@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import likewise
-from likewise.methods import neighbours
-from likewise.methods.auto import auto
-from likewise.methods.auto.debias import fit_to_labels, fit_to_table
-from likewise.methods.auto.groups import group_rows
-from likewise.methods.head import blocks, head, space
-from likewise.methods.head.ridge import Ridge
-from likewise.methods.neighbours import Index, nearest
-from likewise.methods.stacking import fit_weights, log_likelihood
-from likewise.models import toolbox
-from likewise.models.encoder import unit
-from likewise.models.llm import Sharing
+from likewise import backends as backends
+from likewise.auto import labelling as auto
+from likewise.auto.head import blocks, neighbours, space
+from likewise.auto.head import kernel as head
+from likewise.auto.head.neighbours import Index, nearest
+from likewise.auto.head.ridge import Ridge
+from likewise.auto.head.stacking import fit_weights, log_likelihood
+from likewise.auto.teachers.debias import fit_to_labels, fit_to_table
+from likewise.auto.teachers.groups import group_rows
+from likewise.encoders.encoder import unit
+from likewise.llms.protocol import Sharing
 from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
 
 
@@ -156,7 +156,7 @@ def test_more_labels_reuse_the_tables_neighbours(monkeypatch):
 
 
 def test_high_effort_joins_a_second_encoder(monkeypatch):
-    monkeypatch.setattr(toolbox, "SECOND_ENCODER", "intfloat/e5-small-v2")
+    monkeypatch.setattr(backends, "SECOND_ENCODER", "intfloat/e5-small-v2")
     rows = topic_rows(200)
     high = label(rows, 14, effort="high")
     assert accuracy(high.predicted, rows) > 0.9

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import likewise
-from likewise.methods.bids import make_batches
-from likewise.methods.plackett_luce import stage_probability, worker_profile
-from likewise.models.llm import Written
-from likewise.models.toolbox import Toolbox
+from likewise.backends import Backends
+from likewise.llms.protocol import Written
 from likewise.options import Options
+from likewise.papers.bids.method import make_batches
+from likewise.papers.bids.plackett_luce import stage_probability, worker_profile
 from tests.conftest import DEMO, ENCODER, LLM, NoisyLLM, read_csv
 from tests.scripted_server import ScriptedServer, knowing
 
@@ -50,7 +50,7 @@ def test_hinted_and_unhinted_batches_match_and_show_no_seed():
 
 def test_with_k_of_one_assignment_is_the_nearest_seed():
     """Invariant 12."""
-    vectors = Toolbox(Options(encoder=ENCODER)).encoder.encode(list(GOLD)).vectors
+    vectors = Backends(Options(encoder=ENCODER)).encoder.encode(list(GOLD)).vectors
     seeds = [i for i, row in enumerate(ROWS) if row["label"]]
     assert label("encoder", None, k=1).predicted == [
         ROWS[seeds[i]]["label"] for i in (vectors @ vectors[seeds].T).argmax(1)

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 import likewise
-from likewise.models.cache import ANSWER, VECTOR, Cache, Cost, cache_path, key_of
+from likewise.runtime.cache import ANSWER, VECTOR, Cache, Cost, cache_path, key_of
 from tests.conftest import DEMO, ENCODER, LLM
 
 

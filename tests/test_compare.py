@@ -8,7 +8,7 @@ import likewise
 from likewise.evaluation.seeds import kept_rows
 from likewise.evaluation.summary import summarise
 from likewise.job import run as running
-from likewise.methods.registry import METHODS
+from likewise.papers.registry import METHODS
 from tests.conftest import DEMO, ENCODER, NoisyLLM, topic_rows
 from tests.test_pairs_and_entities import MARKED
 

@@ -4,12 +4,12 @@ import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling
 
+from likewise.encoders.embedders import LibraryEmbedder, PackedEmbedder
+from likewise.encoders.encoder import MAX_TOKENS, Encoder
 from likewise.errors import InputError
-from likewise.models.cache import Cache
-from likewise.models.embedders import LibraryEmbedder, PackedEmbedder
-from likewise.models.encoder import MAX_TOKENS, Encoder
-from likewise.models.hardware import Hardware, find_hardware
-from likewise.models.hub import find_model
+from likewise.runtime.cache import Cache
+from likewise.runtime.hardware import Hardware, find_hardware
+from likewise.runtime.hub import find_model
 from tests.conftest import ENCODER
 
 EXACT = Hardware(torch.device("cpu"), torch.float32)

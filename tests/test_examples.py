@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import likewise
-from likewise.api import read_job
+from likewise.api.label import read_job
 from likewise.options import Options
 from tests.conftest import DEMO, ENCODER, read_csv, topic_rows, write_rows
 

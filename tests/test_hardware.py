@@ -10,15 +10,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from likewise.encoders import embedders
+from likewise.encoders.encoder import Encoder
 from likewise.errors import WorkError
-from likewise.models import embedders
-from likewise.models.cache import Cache
-from likewise.models.encoder import Encoder
-from likewise.models.hardware import Hardware, find_hardware
-from likewise.models.hub import find_model
-from likewise.models.llm import Choice
-from likewise.models.local import LocalLLM
-from likewise.models.packed import PackedRunner
+from likewise.llms.local.llm import LocalLLM
+from likewise.llms.local.packed import PackedRunner
+from likewise.llms.protocol import Choice
+from likewise.runtime.cache import Cache
+from likewise.runtime.hardware import Hardware, find_hardware
+from likewise.runtime.hub import find_model
 from tests.conftest import ENCODER, LLM, topic_rows
 
 ROOT = Path(__file__).parents[1]

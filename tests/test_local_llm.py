@@ -7,12 +7,12 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from likewise.models.cache import Cache
-from likewise.models.hardware import Hardware
-from likewise.models.hub import find_model
-from likewise.models.llm import TOO_LONG, Choice, Writing
-from likewise.models.local import LocalLLM
-from likewise.models.trie import Trie
+from likewise.llms.local.llm import LocalLLM
+from likewise.llms.local.trie import Trie
+from likewise.llms.protocol import TOO_LONG, Choice, Writing
+from likewise.runtime.cache import Cache
+from likewise.runtime.hardware import Hardware
+from likewise.runtime.hub import find_model
 from tests.conftest import LLM
 
 CONTEXT = "Label each text.\nText: my card has not come\nLabel: card arrival\n"

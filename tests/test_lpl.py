@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 import likewise
 from benchmarks.plain_loop import PlainLoop
-from likewise.methods import retrieval, selectors
-from likewise.methods.forms import ClassForm, Reading
-from likewise.methods.lpl import LplSettings, cpp, run_rounds
-from likewise.methods.retrieval import bm25, context_for
-from likewise.models.toolbox import Toolbox
+from likewise.auto.teachers import retrieval
+from likewise.auto.teachers.retrieval import bm25, context_for
+from likewise.backends import Backends
 from likewise.options import Options
+from likewise.papers.lpl import baselines as selectors
+from likewise.papers.lpl.method import LplSettings, cpp, run_rounds
+from likewise.targets.forms import ClassForm, Reading
 from likewise.task import Labelled, Task
 from tests.conftest import ENCODER, LLM, NoisyLLM, accuracy, topic_rows
 
@@ -81,7 +82,7 @@ def test_fast_and_plain_loops_agree(monkeypatch):
     """Invariant 7."""
     monkeypatch.setenv("LIKEWISE_DTYPE", "float32")
     settings = {"tau": 0.6, "gamma": 0.6}
-    fast = rounds(Toolbox(Options(llm=LLM)).llm, count=12, demonstrations=1, **settings)
+    fast = rounds(Backends(Options(llm=LLM)).llm, count=12, demonstrations=1, **settings)
     labels, confidence = [r.answer for r in ROUGH[:12]], [r.confidence for r in ROUGH[:12]]
     plain = PlainLoop(LLM, torch.float32, FORM).run(ITEMS[:12], labels, confidence, per_class=1, **settings)
     assert pools(fast) == plain.pools and len(plain.pools[0]) < len(plain.pools[2])
@@ -111,7 +112,7 @@ def test_ablations_and_top_up():
 
 def test_baselines_reduce_to_knn():
     """Invariant 10."""
-    search = selectors.Search(FORM, ITEMS[:8], POOL, Toolbox(Options(encoder=ENCODER, llm=NoisyLLM())))
+    search = selectors.Search(FORM, ITEMS[:8], POOL, Backends(Options(encoder=ENCODER, llm=NoisyLLM())))
     knn = selectors.pick_knn(search, selectors.Settings())
     assert (
         selectors.pick_dicl(search, selectors.DiclSettings(alpha=1))

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import likewise
-from likewise.api import read_job
+from likewise.api.label import read_job
 from likewise.options import Options
 from likewise.review.journal import Journal
 from likewise.review.server import make_app, open_server

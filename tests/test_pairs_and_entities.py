@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import likewise
-from likewise.evaluation.metrics import entity_figures
-from likewise.job.spans import read_spans
-from likewise.mentions import locate
-from likewise.methods.forms import ClassForm, EntityForm
-from likewise.models.llm import Written
-from likewise.models.words import split_words
+from likewise.encoders.words import split_words
+from likewise.llms.protocol import Written
+from likewise.targets.forms import ClassForm, EntityForm
+from likewise.targets.mentions import locate
+from likewise.targets.metrics import entity_figures
+from likewise.targets.spans import read_spans
 from likewise.task import Span, Task
 from tests.conftest import ENCODER, LLM, NoisyLLM, read_csv, topic_rows
 

@@ -7,9 +7,9 @@ import pytest
 from pyarrow import parquet
 
 import likewise
+from likewise.auto import labelling as auto
 from likewise.distributed import stream
 from likewise.distributed.cluster import connected
-from likewise.methods.auto import auto
 from likewise.tables.pieces import Pieces
 from tests.conftest import ENCODER, LLM, topic_rows
 

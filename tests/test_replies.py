@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from likewise.models.replies import match_option, numbered, read_answers, row_ids
+from likewise.llms.replies import match_option, numbered, read_answers, row_ids
 
 OPTIONS = ["card", "card_arrival", "Refund", "C++", "C#"]
 

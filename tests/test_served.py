@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import likewise
-from likewise.models import server as transport
-from likewise.models.cache import cache_path
-from likewise.models.replies import Found
-from likewise.models.served import _scored
+from likewise.llms.replies import Found
+from likewise.llms.served import client as transport
+from likewise.llms.served.llm import _scored
+from likewise.runtime.cache import cache_path
 from tests.conftest import ENCODER, LLM, accuracy, partly_labelled, read_csv, topic_rows
 from tests.real_servers import free_port
 from tests.scripted_server import FAULTS, ScriptedServer, knowing, rows_of

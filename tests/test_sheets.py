@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import likewise
-from likewise.evaluation.metrics import interval, safe_threshold
 from likewise.job.output import OUTPUT_COLUMNS
+from likewise.targets.metrics import interval, safe_threshold
 from tests.conftest import DEMO, ENCODER, TOPICS, partly_labelled, read_csv, topic_rows
 
 QUICK = ("--encoder", ENCODER)

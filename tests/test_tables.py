@@ -14,11 +14,11 @@ from pyarrow import parquet
 
 from likewise.errors import InputError, WorkError
 from likewise.job.label_list import read_label_names
-from likewise.job.labels import gather_labels
 from likewise.tables import limits
 from likewise.tables.files import EXTENSIONS, read_table, write_table
 from likewise.tables.records import to_records
 from likewise.tables.table import Column, Table
+from likewise.targets.labels import gather_labels
 
 CLEAN = 'id,text,label\n007,"Café, ""s\'il vous plaît""\nmerci",NA\n8,two; three | four,\n'
 RECORDS = [

@@ -7,31 +7,31 @@ from likewise.errors import InputError, WorkError
 from likewise.remarks import Remark
 
 if TYPE_CHECKING:
-    from likewise.api import estimate, label
-    from likewise.classifier import Classifier
-    from likewise.comparison import compare
+    from likewise.api.classifier import Classifier
+    from likewise.api.compare import compare
+    from likewise.api.label import estimate, label
+    from likewise.api.sheets import Sheet, audit, pick
     from likewise.evaluation.scoring import evaluate
-    from likewise.result import Result
+    from likewise.job.result import Result
     from likewise.saved.folder import load
     from likewise.saved.model import SavedModel
-    from likewise.sheets import Sheet, audit, pick
 
 __all__ = ["Classifier", "InputError", "Remark", "Result", "SavedModel", "Sheet", "WorkError"]
 __all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
-    "Result": "result",
-    "estimate": "api",
-    "label": "api",
-    "Classifier": "classifier",
-    "compare": "comparison",
+    "Result": "job.result",
+    "estimate": "api.label",
+    "label": "api.label",
+    "Classifier": "api.classifier",
+    "compare": "api.compare",
     "evaluate": "evaluation.scoring",
     "SavedModel": "saved.model",
     "load": "saved.folder",
-    "Sheet": "sheets",
-    "audit": "sheets",
-    "pick": "sheets",
+    "Sheet": "api.sheets",
+    "audit": "api.sheets",
+    "pick": "api.sheets",
 }
 
 

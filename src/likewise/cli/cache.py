@@ -9,7 +9,7 @@ from likewise.errors import InputError
 @click.argument("action", type=click.Choice(["show", "clear"]), default="show")
 def cache(action: str) -> None:
     """Show where vectors and LLM answers are cached, or clear them."""
-    from likewise.models.cache import cache_limit, cache_path, clear_cache
+    from likewise.runtime.cache import cache_limit, cache_path, clear_cache
 
     path = cache_path()
     if action == "clear":

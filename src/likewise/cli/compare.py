@@ -29,7 +29,7 @@ from likewise.cli.printing import percent, print_table
 @flags.help_all
 def compare(tables: tuple[Path, ...], output: Path, **given: Any) -> None:
     """Hide all but some of the labels of TABLES, run several methods, and score each on the rest."""
-    from likewise import comparison
+    from likewise.api import compare as comparison
 
     results = comparison.compare(list(tables), output=output, progress=True, **flags.given(given))
     print_results(results)

@@ -31,7 +31,7 @@ def label(
     table: Path | None, output: Path | None, stats: Path | None, dry_run: bool, ray: str | None, **given: Any
 ) -> None:
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
-    from likewise import api
+    from likewise.api import label as api
     from likewise.options import Options
     from likewise.tables.files import check_is_no_table, check_output
     from likewise.tables.writing import check_writable, write_json_file

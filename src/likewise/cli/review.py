@@ -20,7 +20,7 @@ from likewise.errors import need_extra
 @flags.help_all
 def review(table: Path, output: Path | None, port: int | None, no_browser: bool, **given: Any) -> None:
     """Offer the most useful rows of TABLE, one at a time. Each label is kept at once in TABLE.review.jsonl."""
-    from likewise.api import read_job
+    from likewise.api.label import read_job
     from likewise.options import Options
     from likewise.tables.files import check_holds, check_output
     from likewise.tables.writing import check_writable

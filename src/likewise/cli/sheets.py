@@ -24,7 +24,7 @@ sheet_options = flags.together(
 @flags.help_all
 def pick(table: Path, n: int, output: Path, force: bool, **given: Any) -> None:
     """Write the rows of TABLE that teach most: rows that cover it or, once some are labelled, unsure ones."""
-    from likewise import sheets
+    from likewise.api import sheets
     from likewise.tables.files import check_output
 
     check_output(output, [table, *flags.files_named(given)], "sheet", force=force)
@@ -41,7 +41,7 @@ def pick(table: Path, n: int, output: Path, force: bool, **given: Any) -> None:
 @click.option("--seed", type=int, metavar="N", help="Another seed draws another sample [0].")
 def audit(file: Path, n: int, output: Path, force: bool, **given: Any) -> None:
     """Write a sheet of random rows that likewise labelled in FILE, with its predictions hidden."""
-    from likewise import sheets
+    from likewise.api import sheets
     from likewise.tables.files import check_output
 
     check_output(output, [file], "sheet", force=force)

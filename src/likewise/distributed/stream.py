@@ -15,16 +15,16 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from likewise import progress
+from likewise.auto import labelling as auto
+from likewise.backends import Backends
 from likewise.distributed.cluster import connected, seats, spread
 from likewise.distributed.survey import Survey, survey
 from likewise.errors import WorkError
 from likewise.job.output import UNSURE_BELOW, count_rows, output_columns, row_predictions
 from likewise.job.prepare import Job
-from likewise.job.run import Run, open_toolbox
+from likewise.job.run import Run, open_backends
 from likewise.job.stats import job_stats, model_stats
 from likewise.job.where import rows_where
-from likewise.methods.auto import auto
-from likewise.models.toolbox import Toolbox
 from likewise.options import Options
 from likewise.tables.arrow import to_array, to_arrow
 from likewise.tables.pieces import Piece, Pieces
@@ -56,10 +56,10 @@ class Worker:
     llm_rows: dict[Piece, int]
     model: auto.Model
     doubted: Mapping[Item, int]
-    tools: Toolbox
+    backends: Backends
 
     def __call__(self, piece: Piece) -> Done:
-        table, options = self.pieces.read(piece, self.columns), self.tools.options
+        table, options = self.pieces.read(piece, self.columns), self.backends.options
         given = [self.given.get(piece.start + row) for row in range(piece.rows)]
         items, chosen = self.job.layout.items(table), rows_where(table, options)
         job = replace(self.job, table=table, items=items, given=given, chosen=chosen)
@@ -69,7 +69,7 @@ class Worker:
         rows = row_predictions(job, found, options.min_confidence, self.doubted)
         worker = platform.node(), os.getpid()
         return Done(
-            piece, _typed(job, output_columns(job, rows)), count_rows(job, rows), worker, model_stats(self.tools)
+            piece, _typed(job, output_columns(job, rows)), count_rows(job, rows), worker, model_stats(self.backends)
         )
 
 
@@ -84,26 +84,26 @@ def run_on_ray(pieces: Pieces, output: Path, address: str, options: Options) -> 
     """Write the whole table. What comes back is the fit's own rows, with the whole table's figures."""
     start, found = time.perf_counter(), survey(pieces, options)
     job, items = found.job, found.job.open_items()
-    tools = open_toolbox(job, options)
+    backends = open_backends(job, options)
     with connected(address):
         workers, each = seats(use_gpus=options.device != "cpu")
-        model = auto.fit(job.task, items, tools, found.open_rows)
-        outcome = model.outcome(items, model.predict(items), tools)
+        model = auto.fit(job.task, items, backends, found.open_rows)
+        outcome = model.outcome(items, model.predict(items), backends)
         given = {job.table.number(row): answer for row, answer in enumerate(job.given) if answer is not None}
         labels = replace(job.labels, values=to_array(Column("", job.labels.values)).to_pylist())  # of one type
         bare = replace(job, table=pieces.header, labels=labels, items=[], given=[], chosen=[])
         todo = pieces.split(min(auto.CHUNK_ROWS, -(-len(pieces) // (PIECES_PER_WORKER * workers))))
         llm_rows = _llm_rows(model, found, todo)
-        worker = Worker(pieces, found.columns, bare, given, llm_rows, model, outcome.doubted, tools)
-        tools.unload()  # a worker may share this machine's GPU
+        worker = Worker(pieces, found.columns, bare, given, llm_rows, model, outcome.doubted, backends)
+        backends.unload()  # a worker may share this machine's GPU
         counts, usages = _write(pieces, todo, spread(worker, todo, workers, each), output)
     stats = job_stats(job, options, len(pieces), found.open_rows) | counts | {"figures": outcome.figures}
-    stats |= _added([model_stats(tools), *usages]) | {
+    stats |= _added([model_stats(backends), *usages]) | {
         "workers": len(usages),
         "seconds": round(time.perf_counter() - start, 2),
     }
     rows = row_predictions(job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence)
-    return job, Run(rows, outcome, stats, tools)
+    return job, Run(rows, outcome, stats, backends)
 
 
 def _llm_rows(model: auto.Model, found: Survey, todo: list[Piece]) -> dict[Piece, int]:

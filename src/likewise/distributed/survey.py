@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from likewise import progress
+from likewise.auto import labelling as auto
 from likewise.job.examples import Marked, read_marked
 from likewise.job.layout import SPAN_COLUMNS, Layout
 from likewise.job.matching import ROW_KEY, match_rows
 from likewise.job.prepare import Job, prepare
 from likewise.job.where import rows_where
-from likewise.methods.auto import auto
 from likewise.options import Options, assignments
 from likewise.tables.pieces import Pieces
 
@@ -41,7 +41,7 @@ def survey(pieces: Pieces, options: Options) -> Survey:
     ]
     columns = list(dict.fromkeys(column.name for name in wanted if (column := header.find(name))))
     files, _ = read_marked(options, layout)
-    kept, lots, cutoff = {0}, dict[bytes, int](), NO_CUTOFF
+    kept, hashes, cutoff = {0}, dict[bytes, int](), NO_CUTOFF
     is_open, matched = np.zeros(len(pieces), bool), False
     with progress.bar("Reading", len(pieces)) as advance:
         for piece in pieces.split(ROWS_AT_ONCE):
@@ -59,12 +59,12 @@ def survey(pieces: Pieces, options: Options) -> Survey:
                 if item and chosen[row] and row not in known:
                     is_open[piece.start + row] = True
                     if (lot := auto.lot(item, int(options.seed))) < cutoff:
-                        lots.setdefault(lot, piece.start + row)
-            if len(lots) > auto.SAMPLE_ROWS:
-                *lowest, cutoff = sorted(lots)[: auto.SAMPLE_ROWS + 1]
-                lots = {lot: lots[lot] for lot in lowest}
+                        hashes.setdefault(lot, piece.start + row)
+            if len(hashes) > auto.SAMPLE_ROWS:
+                *lowest, cutoff = sorted(hashes)[: auto.SAMPLE_ROWS + 1]
+                hashes = {lot: hashes[lot] for lot in lowest}
             advance(piece.rows)
     if not matched:  # the message lists the values that the kept rows hold
         kept.update(range(0, len(pieces), len(pieces) // 1000 + 1))
-    job = prepare(pieces.take(sorted({*kept, *lots.values()}), columns), options, layout=layout)
+    job = prepare(pieces.take(sorted({*kept, *hashes.values()}), columns), options, layout=layout)
     return Survey(job, columns, is_open, int(is_open.sum()) if cutoff != NO_CUTOFF else len(job.open_items()))

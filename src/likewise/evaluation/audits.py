@@ -10,9 +10,9 @@ from typing import Any
 from likewise.errors import InputError
 from likewise.evaluation.labelled import LabelledTable
 from likewise.job.examples import Marked
-from likewise.job.labels import unpadded_key
 from likewise.job.matching import ROW_KEY, match_rows, text_key
 from likewise.tables.table import Table, as_text
+from likewise.targets.labels import unpadded_key
 
 AUDIT_KEY = "audit_key"
 # The row's turn in the draw, the draw's size, the row's place in the table, and its seal.

@@ -8,12 +8,12 @@ from typing import Any
 from likewise.errors import InputError
 from likewise.evaluation.audits import Audit, read_audit
 from likewise.evaluation.labelled import LabelledTable
-from likewise.job.labels import gather_labels
 from likewise.job.layout import open_table
 from likewise.job.missing import check_placeholders
 from likewise.options import Options
 from likewise.remarks import collecting, remark
 from likewise.tables.table import as_text
+from likewise.targets.labels import gather_labels
 
 MOST_CONFUSED = 10
 NAME_GOLD = "Name the column of right answers with --gold."
@@ -137,7 +137,7 @@ def scored_rows(labelled: LabelledTable, gold: Mapping[int, Any]) -> Scored:
 
 
 def figures_of(scored: Scored, precision: float = 0.95) -> dict[str, Any]:
-    from likewise.evaluation import metrics
+    from likewise.targets import metrics
 
     covered = [i for i, guess in enumerate(scored.predicted) if guess is not None]
     if not covered:

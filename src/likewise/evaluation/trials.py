@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from likewise.errors import InputError
-from likewise.evaluation import metrics
 from likewise.job.prepare import Job
+from likewise.targets import metrics
 from likewise.task import Outcome, Prediction
 
 

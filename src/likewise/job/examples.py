@@ -7,15 +7,15 @@ from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError, suggestion
-from likewise.job.labels import unpadded_key
 from likewise.job.layout import Layout, open_table
 from likewise.job.matching import ROW_KEY, match_rows
-from likewise.job.spans import moved_spans
 from likewise.job.where import rows_where
 from likewise.options import Options, assignments
 from likewise.remarks import remark
 from likewise.tables.frames import library_of
 from likewise.tables.table import Table
+from likewise.targets.labels import unpadded_key
+from likewise.targets.spans import moved_spans
 from likewise.task import Item
 
 

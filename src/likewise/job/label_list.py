@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from likewise.errors import InputError
-from likewise.job.labels import label_key
 from likewise.tables.files import ENDINGS, read_table, reading
 from likewise.tables.frames import plain_list
 from likewise.tables.table import as_text
+from likewise.targets.labels import label_key
 
 NAME_HEADERS = ("label", "labels", "name", "class", "category")
 

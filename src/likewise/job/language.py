@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from likewise.models.cache import Cache, key_of
+from likewise.runtime.cache import Cache, key_of
 from likewise.task import Item
 
 ROWS, CHARACTERS = 120, 300

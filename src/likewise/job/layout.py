@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from likewise.errors import InputError
-from likewise.job.labels import label_key
-from likewise.job.spans import read_spans
 from likewise.options import Options, assignments, one_or_more
 from likewise.remarks import remark
 from likewise.tables import limits
 from likewise.tables.extras import extra_rows
 from likewise.tables.frames import to_table
 from likewise.tables.table import Column, Table, as_text, folded
+from likewise.targets.labels import label_key
+from likewise.targets.spans import read_spans
 from likewise.task import Item, Kind
 
 DEFAULT_PAIR = ("premise", "hypothesis")

@@ -5,9 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from likewise.job.labels import SHEET_ERRORS
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text, unescaped
+from likewise.targets.labels import SHEET_ERRORS
 from likewise.task import Item
 
 ROW_KEY = "row_key"

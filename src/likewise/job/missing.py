@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from likewise.errors import InputError
-from likewise.job.labels import label_key
 from likewise.remarks import remark
 from likewise.tables.table import as_text
+from likewise.targets.labels import label_key
 
 SELDOM_LABELS = {"null", "nan", "<na>", "\\n", "?", "??", "???", "todo", "to do", "tbd", "unlabelled", "unlabeled"}
 PLACEHOLDERS = SELDOM_LABELS | {"na", "n/a", "n.a.", "-1", "-9", "-99", "-100", "-999", "-", "--", "—", ".", "missing"}

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from likewise.job.labels import LabelSet
 from likewise.job.prepare import Job
-from likewise.job.spans import spans_cell
 from likewise.job.taught import COPY_NOTE
 from likewise.tables.extras import extra_rows
 from likewise.tables.table import Column
+from likewise.targets.labels import LabelSet
+from likewise.targets.spans import spans_cell
 from likewise.task import GIVEN, Item, Prediction, joined_notes
 
 OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")

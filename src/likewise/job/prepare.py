@@ -9,7 +9,6 @@ from likewise import progress
 from likewise.errors import InputError, listing, suggestion
 from likewise.job.examples import Marked, merge_examples, read_marked
 from likewise.job.label_list import read_label_names
-from likewise.job.labels import LabelSet, gather_labels, label_key
 from likewise.job.layout import Layout
 from likewise.job.missing import check_placeholders
 from likewise.job.taught import Taught
@@ -17,6 +16,7 @@ from likewise.job.where import chosen_rows
 from likewise.options import Options
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text
+from likewise.targets.labels import LabelSet, gather_labels, label_key
 from likewise.task import Item, Labelled, Span, Task
 
 

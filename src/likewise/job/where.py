@@ -1,9 +1,9 @@
 """The rows that --where chooses."""
 
 from likewise.errors import InputError, listing
-from likewise.job.labels import label_key
 from likewise.options import Options, assignments, one_or_more
 from likewise.tables.table import Table, as_text
+from likewise.targets.labels import label_key
 
 
 def rows_where(table: Table, options: Options, *, where_present: bool = False) -> list[bool]:

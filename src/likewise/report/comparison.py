@@ -8,8 +8,8 @@ import numpy as np
 from scipy.stats import gaussian_kde
 from sklearn.decomposition import TruncatedSVD
 
+from likewise.auto.teachers.retrieval import tfidf
 from likewise.evaluation.summary import SETTING, Run, grouped
-from likewise.methods.retrieval import tfidf
 from likewise.report.charts import GREY, Series, chart, colour, write_page
 
 MAP_ROWS = 1000

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from likewise.errors import InputError
-from likewise.evaluation import metrics, scoring
+from likewise.evaluation import scoring
 from likewise.evaluation.labelled import LabelledTable
 from likewise.job.language import is_english
 from likewise.job.output import UNSURE_BELOW
 from likewise.options import Options
 from likewise.report.charts import GREY, Series, chart, colour, write_page
 from likewise.tables.table import as_text
+from likewise.targets import metrics
 
 MAP_ROWS, LEAST_SURE, MATRIX_LABELS = 1500, 20, 12
 
@@ -73,12 +74,12 @@ def _map(texts: list[str], labels: list[list[str]], colours: dict[str, str], opt
         return None
     from sklearn.manifold import TSNE
 
-    from likewise.models.toolbox import Toolbox
+    from likewise.backends import Backends
 
     sample = [texts[row] for row in rows]
-    tools = Toolbox(options)
-    tools.english = is_english(sample, tools.cache)
-    vectors = tools.encoder.encode(sample).vectors
+    backends = Backends(options)
+    backends.english = is_english(sample, backends.cache)
+    vectors = backends.encoder.encode(sample).vectors
     places = TSNE(perplexity=min(30, len(rows) / 4), max_iter=500, random_state=options.seed).fit_transform(vectors)
     names = np.array([labels[row][0] if labels[row] else "" for row in rows], object)
     series = [

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from likewise import progress
-from likewise.api import label_job
+from likewise.api.label import label_job
+from likewise.auto.sampler import MAX_ROWS, Advice, Guide
+from likewise.encoders.words import split_words
 from likewise.errors import InputError
-from likewise.evaluation.metrics import interval
-from likewise.job.labels import MAX_CLASSES, LabelSet, label_key
 from likewise.job.matching import row_key
 from likewise.job.output import answer_cell
 from likewise.job.prepare import Job
-from likewise.job.run import open_toolbox
-from likewise.job.spans import read_spans
+from likewise.job.run import open_backends
 from likewise.job.taught import Taught
-from likewise.methods.picking import MAX_ROWS, Advice, Guide
-from likewise.models.words import split_words
 from likewise.options import Options
 from likewise.review.journal import Journal
 from likewise.tables.table import Column
+from likewise.targets.labels import MAX_CLASSES, LabelSet, label_key
+from likewise.targets.metrics import interval
+from likewise.targets.spans import read_spans
 from likewise.task import Labelled, Span
 
 QUEUE, REFIT_EVERY, LIKELY = 30, 5, 9
@@ -53,7 +53,7 @@ class Session:
         self.audit_order = [self.places[row_key(item)] for item in rows[:MAX_ROWS]]
         for step in self._steps():
             self._answer(step, grow=True)
-        self.guide = Guide(job.task, self.items, open_toolbox(job, options))
+        self.guide = Guide(job.task, self.items, open_backends(job, options))
         self.lock, self._model_lock, self._wanted = threading.RLock(), threading.Lock(), threading.Event()
         self.advice, self.problem, self._unfitted, self.refitting = Advice([]), "", 0, False
         self._again: int | None = None  # the row of an undone step comes first

@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 from safetensors import numpy as tensors
 
+from likewise.auto.distilled import Student
+from likewise.auto.head.tagger import Tagger
+from likewise.auto.novelty import Novelty
+from likewise.encoders.encoder import Encoder, unit
+from likewise.encoders.pairs import PairEncoder
+from likewise.encoders.words import WordEncoder
 from likewise.errors import InputError
-from likewise.job.labels import LabelSet
 from likewise.job.layout import Layout
 from likewise.job.taught import Taught
-from likewise.methods.auto.novelty import Novelty
-from likewise.methods.student import Student
-from likewise.methods.tagger import Tagger
-from likewise.models.cache import Cache
-from likewise.models.encoder import Encoder, unit
-from likewise.models.hardware import find_hardware
-from likewise.models.hub import ModelFiles, find_model
-from likewise.models.pairs import PairEncoder
-from likewise.models.training import Network
-from likewise.models.words import WordEncoder
+from likewise.runtime.cache import Cache
+from likewise.runtime.hardware import find_hardware
+from likewise.runtime.hub import ModelFiles, find_model
+from likewise.runtime.training import Network
 from likewise.saved.model import SavedModel
 from likewise.tables.table import as_text
 from likewise.tables.writing import check_writable, write_json_file, writing
+from likewise.targets.labels import LabelSet
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"

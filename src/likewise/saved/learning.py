@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from likewise.auto.distilled import Student
+from likewise.auto.head.classes import label_names
+from likewise.auto.head.tagger import Tagger
+from likewise.auto.other import fit_novelty
+from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.job.prepare import Job
-from likewise.methods.auto.other import fit_novelty
-from likewise.methods.guess import label_names
-from likewise.methods.student import Student
-from likewise.methods.tagger import Tagger
-from likewise.models.toolbox import Toolbox
 from likewise.saved.model import SavedModel
 from likewise.task import GIVEN, Labelled, Prediction
 
 CHECK_EVERY, MOST_CHECKS = 10, 1000  # rows kept back to measure agreement
 
 
-def learn(job: Job, rows: Sequence[Prediction], tools: Toolbox) -> SavedModel:
+def learn(job: Job, rows: Sequence[Prediction], backends: Backends) -> SavedModel:
     """From the examples and every row that has a label."""
     examples = zip(job.task.examples.items, job.task.examples.answers, strict=True)
     known = {item: row for item, row in zip(job.items, rows, strict=True) if item and row.answer is not None}
@@ -33,12 +33,12 @@ def learn(job: Job, rows: Sequence[Prediction], tools: Toolbox) -> SavedModel:
     if job.layout.kind == "entities":
         sure = [item for item in guessed if item in known]
         groups = [job.task.examples, Labelled(sure, [known[item].answer for item in sure]), job.task.source]
-        reader = Tagger.fit(tools.word_encoder, groups, len(job.task.labels), tools.seed)
+        reader = Tagger.fit(backends.word_encoder, groups, len(job.task.labels), backends.seed)
     else:
-        encoder = tools.pair_encoder if job.layout.kind == "pairs" else tools.encoder
-        reader = Student.fit(encoder, list(known), list(known.values()), len(job.task.labels), tools.seed)
+        encoder = backends.pair_encoder if job.layout.kind == "pairs" else backends.encoder
+        reader = Student.fit(encoder, list(known), list(known.values()), len(job.task.labels), backends.seed)
         if job.task.other is not None:
-            reader = replace(reader, novelty=fit_novelty(job.task, tools.encoder))
+            reader = replace(reader, novelty=fit_novelty(job.task, backends.encoder))
     model = SavedModel(job.layout, job.labels, reader, taught=job.taught)
     agreed = [row.answer == answer for row, answer in zip(model.read(checks), expected, strict=True)]
     return replace(model, agreement=sum(agreed) / len(agreed) if agreed else None)

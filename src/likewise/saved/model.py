@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from likewise import progress
+from likewise.auto.distilled import Student
+from likewise.auto.head.tagger import Tagger
+from likewise.auto.labelling import CHUNK_ROWS
 from likewise.errors import InputError
-from likewise.job.labels import LabelSet
 from likewise.job.layout import Layout, open_table
 from likewise.job.output import count_rows, output_columns, row_predictions
 from likewise.job.prepare import Job
+from likewise.job.result import Result
 from likewise.job.taught import Taught
 from likewise.job.where import chosen_rows
-from likewise.methods.auto.auto import CHUNK_ROWS
-from likewise.methods.student import Student
-from likewise.methods.tagger import Tagger
 from likewise.options import Options
 from likewise.remarks import collecting, remark
-from likewise.result import Result
+from likewise.targets.labels import LabelSet
 from likewise.task import ENCODER, Item, Prediction, Task
 
 

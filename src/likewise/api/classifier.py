@@ -1,0 +1,115 @@
+"""`auto` behind scikit-learn's conventions."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from likewise import progress
+from likewise.auto.labelling import CHUNK_ROWS, fit
+from likewise.auto.model import ClassModel
+from likewise.errors import InputError
+from likewise.job.prepare import prepare
+from likewise.job.run import open_backends
+from likewise.options import Options
+from likewise.tables.frames import plain_list, to_table
+from likewise.tables.table import Column, Table, as_text
+from likewise.targets.labels import label_key
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Classifies texts from a few labelled ones. The parameters are those of `likewise.label`.
+
+    X is a sequence of texts, or a table whose columns are joined. In y, None marks an unlabelled row, which still
+    helps the fit. A blank text gets the labels' shares among the examples as its probabilities.
+    """
+
+    def __init__(
+        self,
+        *,
+        labels: Any = None,
+        instruction: str | None = None,
+        encoder: str | None = None,
+        effort: str = "normal",
+        llm: Any = None,
+        llm_rows: int | str | None = None,
+        base_url: str | None = None,
+        seed: int = 0,
+        no_cache: bool = False,
+        device: str | None = None,
+    ) -> None:
+        self.labels = labels
+        self.instruction = instruction
+        self.encoder = encoder
+        self.effort = effort
+        self.llm = llm
+        self.llm_rows = llm_rows
+        self.base_url = base_url
+        self.seed = seed
+        self.no_cache = no_cache
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        texts = _texts(X)
+        labels = [None] * len(texts) if y is None else plain_list(y)
+        if len(labels) != len(texts):
+            raise InputError(
+                f"X has {len(texts):,} rows, but y has {len(labels):,}. Use None for a row without a label."
+            )
+        options = Options(**self.get_params(deep=False))
+        job = prepare(Table([Column("text", texts), Column("label", labels)], "X and y"), options)
+        backends = open_backends(job, options)
+        model = fit(job.task, job.open_items(), backends).reader
+        assert isinstance(model, ClassModel)
+        values = job.labels.values
+        mixed = len({isinstance(value, str) for value in values}) > 1
+        self._order = sorted(range(len(values)), key=lambda i: as_text(values[i]) if mixed else values[i])
+        self.classes_ = np.array([values[i] for i in self._order], dtype=object if mixed else None)
+        counts = np.bincount(np.array(job.task.examples.answers, int), minlength=len(values)) + 1
+        self._model, self._shares = model, counts / counts.sum()
+        self._most_llm_rows = backends.llm_rows(10**9, 1.0)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The columns follow `classes_`."""
+        check_is_fitted(self)
+        texts = _texts(X)
+        probabilities, budget = np.tile(self._shares, (len(texts), 1)), self._most_llm_rows
+        filled = [row for row, text in enumerate(texts) if text]
+        for _, rows in progress.chunks("Labelling", filled, CHUNK_ROWS):
+            found = self._model.verdicts([texts[row] for row in rows], budget)
+            probabilities[rows], budget = found.probabilities, max(0, budget - found.advised.sum())
+            if found.errors:
+                cause = next(iter(found.errors.values()))
+                warnings.warn(f"The encoder decided {len(found.errors):,} rows alone: {cause}.", stacklevel=2)
+        return probabilities[:, self._order]
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the rows that have a label."""
+        gold = [label_key(value) for value in plain_list(y)]
+        right = [label_key(guess) == key for guess, key in zip(self.predict(X).tolist(), gold, strict=True)]
+        weights = np.array([bool(key) for key in gold]) * (1 if sample_weight is None else np.asarray(sample_weight))
+        if not weights.any():
+            raise InputError("No row of y has a label, so there is nothing to score.")
+        return float(np.average(right, weights=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        return tags
+
+
+def _texts(X: Any) -> list[str]:
+    if isinstance(X, str):
+        raise InputError("X must be a sequence of texts, not one text. Put it in a list.")
+    table = to_table(X, "X") if hasattr(X, "columns") else None
+    rows = zip(*(column.values() for column in table.columns), strict=True) if table else plain_list(X)
+    cells = (row if isinstance(row, list | tuple) else [row] for row in rows)
+    return ["\n".join(filter(None, (as_text(cell).strip() for cell in row))) for row in cells]

@@ -1,0 +1,1 @@
+"""What a model fits to the encoders' vectors."""

@@ -1,0 +1,43 @@
+"""From the top probability to the chance of being right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from likewise.auto.head.stacking import fit_weights
+
+MOST = 0.999
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt scaling."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, probabilities: np.ndarray) -> np.ndarray:
+        scaled = expit(self.slope * _odds(probabilities) + self.offset)
+        return np.clip(scaled, 1 / probabilities.shape[1], MOST)
+
+    @classmethod
+    def to_labels(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Calibration":
+        """From held-out predictions."""
+        sources = np.zeros((len(labels), 2, 2))
+        sources[:, 1, 0], sources[:, 1, 1] = _odds(probabilities), 1
+        right = (probabilities.argmax(1) == labels).astype(int)
+        weights = fit_weights(sources, right, np.array([0.9, 0]), np.array([0.2, 0.4]), least=np.array([0.1, -np.inf]))
+        return cls(*weights.tolist())
+
+    @classmethod
+    def to_mean(cls, probabilities: np.ndarray, accuracy: float, slope: float = 0.6) -> "Calibration":
+        """Where nothing is known but an estimate of the accuracy."""
+        from scipy.optimize import brentq
+
+        odds, wanted = slope * _odds(probabilities), np.clip(accuracy, 1 / probabilities.shape[1], 0.97)
+        return cls(slope, brentq(lambda offset: expit(odds + offset).mean() - wanted, -30, 30))
+
+
+def _odds(probabilities: np.ndarray) -> np.ndarray:
+    return logit(np.clip(probabilities.max(1), 1e-4, 1 - 1e-6))

@@ -1,0 +1,176 @@
+"""Kernel ridge on several views, mixed by held-out likelihood, then refined by the table's own rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from likewise.auto.head.blocks import blocks
+from likewise.auto.head.centres import Centres
+from likewise.auto.head.graph import influence, mix, settle
+from likewise.auto.head.ridge import Ridge
+from likewise.auto.head.space import Points
+from likewise.auto.head.stacking import fit_weights
+from likewise.auto.head.views import VIEWS
+
+MAX_LANDMARKS = 2500
+ENOUGH_VALIDATION, MAX_VALIDATION = 30, 1200
+FOLDS = 6
+SPREADING, SPREADING_STEPS = 0.7, 2
+# The final mix of the views' logits, the centres' scores, and a lift for small classes: what is expected, give or take.
+FINAL_PRIOR, FINAL_SPREAD, FINAL_LEAST = np.array([0.6, 0.6, 0.25]), np.array([0.3, 0.4, 0.2]), np.array([0.05, 0, 0])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    head: "KernelHead"
+    logits: np.ndarray  # for every point
+    validation: np.ndarray  # points whose label was held out
+    held_out: np.ndarray  # their logits when it was
+
+
+@dataclass(frozen=True)
+class KernelHead:
+    landmarks: Points
+    weights: dict[str, np.ndarray]  # per view, times the view's weight
+    settled: dict[str, np.ndarray]  # per smoothed view, the anchors' scores one step short of fully spread
+    centres: Centres
+    lift: np.ndarray
+    final: np.ndarray
+
+    def logits(self, points: Points) -> np.ndarray:
+        total = np.zeros((len(points), len(self.lift)), np.float32)
+        for name, weights in self.weights.items():
+            scores = VIEWS[name].scores(points, self.landmarks, weights)
+            total += mix(scores, points.links[name], self.settled[name], SPREADING) if name in self.settled else scores
+        return self.refined(total, points.compact)
+
+    def refined(self, logits: np.ndarray, compact: np.ndarray) -> np.ndarray:
+        return self.final[0] * logits + self.final[1] * self.centres.scores(compact) + self.final[2] * self.lift
+
+
+def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, can_validate: np.ndarray, seed: int = 0) -> Fitted:
+    """Fit to the given rows of `points`, whose `targets` are probabilities.
+
+    Only rows that `can_validate` are held out to weigh the views: a label's name teaches, but is no sample of the table.
+    """
+    rows, targets, validation = _arrange(rows, targets, can_validate, np.random.default_rng(seed))
+    labels, classes = targets[validation].argmax(1), targets.shape[1]
+    landmarks = points[rows[:MAX_LANDMARKS]]
+    ridges, view_weights = _fit_views(points, landmarks, rows, targets, validation)
+
+    # The centres learn from pseudo-labels that the validation rows' labels helped to make, so they need folds of their own.
+    count = -(-FOLDS * len(validation) // len(rows)) if len(rows) > MAX_LANDMARKS else FOLDS
+    folds = [fold for fold in (np.argsort(labels, kind="stable")[f::count] for f in range(count)) if len(fold)]
+    logits = np.zeros((len(points), (len(folds) + 1) * classes), np.float32)
+    weights, settled = {}, {}
+    for name, weight in view_weights.items():
+        ridge = ridges.pop(name)
+        weights[name] = weight * ridge.weights
+        scores = VIEWS[name].scores(points, landmarks, weight * np.hstack([ridge.weights, *map(ridge.without, folds)]))
+        if VIEWS[name].smoothed:
+            anchors = settle(scores, points.links[name], SPREADING, SPREADING_STEPS)
+            settled[name] = anchors[:, :classes].copy()
+            for block in blocks(len(points)):
+                logits[block] += mix(scores[block], points.links[name][block], anchors, SPREADING)
+        else:
+            logits += scores
+        del scores
+    scale = _unvalidated_scale(logits[:, :classes], rows, len(validation))
+    weights, settled = ({name: scale * array for name, array in arrays.items()} for arrays in (weights, settled))
+    logits *= scale
+    whole, *partial = np.hsplit(logits, len(folds) + 1)
+
+    scatter = points.compact.T @ points.compact
+    at_folds = np.zeros((len(validation), classes, len(FINAL_PRIOR)), np.float32)
+    for fold, some in zip(folds, partial, strict=True):
+        kept, out = np.delete(np.arange(len(rows)), validation[fold]), rows[validation[fold]]
+        centres, lift = _learn_from_pseudo_labels(points, scatter, some, rows[kept], targets[kept])
+        at_folds[fold] = np.dstack(np.broadcast_arrays(some[out], centres.scores(points.compact[out]), lift))
+    final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
+    centres, lift = _learn_from_pseudo_labels(points, scatter, whole, rows, targets)
+    head = KernelHead(landmarks, weights, settled, centres, lift, final)
+    logits = head.refined(whole, points.compact)
+    scale = _unvalidated_scale(logits, rows, len(validation))
+    return Fitted(replace(head, final=scale * final), scale * logits, rows[validation], at_folds @ (scale * final))
+
+
+def _fit_views(
+    points: Points, landmarks: Points, rows: np.ndarray, targets: np.ndarray, validation: np.ndarray
+) -> tuple[dict[str, Ridge], dict[str, float]]:
+    """Each view's ridge, and the weights of those that earn one."""
+    views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
+    labels, classes = targets[validation].argmax(1), targets.shape[1]
+    centred, validation_points = targets - np.float32(1 / classes), points[rows[validation]]
+    ridges, held_out = {}, []
+    for name, view in views.items():
+        ridges[name] = Ridge.fit(
+            lambda some, view=view: view.kernel(points[rows[some]], landmarks),  # type: ignore[misc]
+            len(landmarks),
+            centred,
+            validation,
+            view.penalty,
+        )
+        if view.smoothed:
+            influences = influence(rows[validation], points.links[name], SPREADING, SPREADING_STEPS)
+            parts = (
+                influences[:, some].toarray() @ view.kernel(points[some], landmarks) for some in blocks(len(points))
+            )
+            at_validation = sum(parts, np.zeros((1, 1), np.float32))
+        else:
+            at_validation = view.kernel(validation_points, landmarks)
+        held_out.append(ridges[name].leaving_each_out(at_validation))
+    trust = np.array([view.trust for view in views.values()])
+    prior = 3.5 * np.log(max(classes, 3)) * trust / trust.sum()
+    view_weights = fit_weights(np.dstack(held_out), labels, prior, 3.0, least=0.02 * prior)
+    earned = (view_weights >= 0.05 * prior) | (view_weights == view_weights.max())
+    return ridges, {
+        name: weight for name, weight, kept in zip(views, view_weights.tolist(), earned, strict=True) if kept
+    }
+
+
+def _unvalidated_scale(logits: np.ndarray, taught: np.ndarray, validation: int) -> float:
+    """Without validation rows, nothing fixes the logits' scale, and it differs tenfold between tables.
+
+    This factor pulls their mean top probability toward the accuracy that names or single examples tend to reach.
+    """
+    some, chance = logits[np.delete(np.arange(len(logits)), taught)[:2000]], 1 / logits.shape[1]
+    if validation >= ENOUGH_VALIDATION or not len(some):
+        return 1.0
+    scales = np.geomspace(0.2, 20, 21)
+    tops = [softmax(scale * some, axis=1).max(1).mean() for scale in scales]
+    wanted = chance + 0.45 * (1 - chance) + 0.4 * (np.interp(1, scales, tops) - chance)
+    return float(np.interp(wanted, tops, scales) ** (1 - validation / ENOUGH_VALIDATION))
+
+
+def _arrange(
+    rows: np.ndarray, targets: np.ndarray, can_validate: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Order the rows to take from each class in turn, so that every class has landmarks. Draw the validation rows."""
+    order = random.permutation(len(rows))
+    labels = targets.argmax(1)
+    order = order[np.argsort(rank_within(labels[order]), kind="stable")]
+    # Holding out a class's only example would show how the head does on a class that it has never seen.
+    sizes = np.bincount(labels[can_validate], minlength=targets.shape[1])
+    validation = np.flatnonzero((can_validate & (sizes[labels] > 1))[order])
+    return rows[order], targets[order].astype(np.float32), np.sort(random.permutation(validation)[:MAX_VALIDATION])
+
+
+def rank_within(groups: np.ndarray) -> np.ndarray:
+    """For each item, how many earlier items are in its group."""
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def _learn_from_pseudo_labels(
+    points: Points, scatter: np.ndarray, logits: np.ndarray, rows: np.ndarray, targets: np.ndarray
+) -> tuple[Centres, np.ndarray]:
+    """The centres, and a lift for the classes that few rows are guessed to be in: ridge and graph both starve them."""
+    probabilities = softmax(logits, axis=1)
+    probabilities[rows] = targets
+    lift = -np.log((probabilities.sum(0) + 1) / (len(probabilities) + probabilities.shape[1]))
+    probabilities = softmax(2 * logits + lift, axis=1)
+    probabilities[rows] = targets
+    return Centres.fit(points.compact, scatter, probabilities), lift

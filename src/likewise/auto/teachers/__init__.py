@@ -1,0 +1,1 @@
+"""The sources of answers that the loop can ask."""

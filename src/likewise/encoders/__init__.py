@@ -1,0 +1,1 @@
+"""Texts, pairs and words to vectors."""

@@ -1,0 +1,135 @@
+"""Texts to vectors, with any sentence-transformers model."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from likewise import progress
+from likewise.encoders.embedders import Embedder, load_embedder
+from likewise.runtime.cache import VECTOR, Cache, Cost, key_of, key_of_text
+from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
+from likewise.runtime.hub import ModelFiles
+
+MAX_TOKENS = 4096  # of one text; the rest is not read
+MAX_CHARACTERS = 16 * MAX_TOKENS  # spares the tokenizer text that is past that limit anyway
+TEXTS_AT_ONCE = 1024  # between saves to the cache; on a GPU, up to eight times as many
+RECIPE = 2  # part of every cache key: raise it when a text's vectors change
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`layers` is texts x layers x width, each of length 1. The last layer is the model's own sentence vector."""
+
+    layers: np.ndarray
+    cut: np.ndarray
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return widened(self.layers[:, -1])
+
+
+class Encoding(Protocol):
+    def encode(self, items: Sequence[Any], /) -> Encoded: ...
+
+
+@dataclass
+class EncoderUsage:
+    texts: int = 0
+    tokens: int = 0
+    cached: int = 0
+    seconds: float = 0.0
+
+
+class Encoder:
+    def __init__(self, files: ModelFiles, hardware: Hardware, cache: Cache) -> None:
+        self.name, self.files, self.hardware, self.cache = files.name, files, hardware, cache
+        self.usage = EncoderUsage()
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Encoder, (self.files, self.hardware, self.cache)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return load_embedder(self.files, self.hardware)
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        """Each distinct text is encoded once. A long one is encoded in pieces, which are averaged."""
+        places = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        layers, cut = np.zeros((0, 0, 0), np.float16), np.zeros(len(places), bool)
+        for text, record in self._records(list(places)):
+            vectors = np.frombuffer(record, np.float16, offset=2).reshape(record[1], -1)
+            if not len(layers):
+                layers = np.empty((len(places), *vectors.shape), np.float16)
+            layers[places[text]], cut[places[text]] = vectors, record[0]
+        if len(places) == len(texts):
+            return Encoded(layers, cut)
+        order = [places[text] for text in texts]
+        return Encoded(layers[order], cut[order])
+
+    def _records(self, texts: list[str]) -> Iterator[tuple[str, bytes]]:
+        """A record is one byte for "cut", one for the number of layers, then the vectors."""
+        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.weight_bits)
+        keys = {text: key_of_text(recipe, text) for text in texts}
+        found = self.cache.get(list(keys.values()))
+        self.usage.cached += len(found)
+        # Texts of like length share batches. Longest first, the time left is never underestimated.
+        missing = sorted((text for text in texts if keys[text] not in found), key=len, reverse=True)
+        yield from ((text, found.pop(key)) for text, key in keys.items() if key in found)
+        with progress.bar("Encoding", len(missing)) as advance:
+            step = TEXTS_AT_ONCE * int(np.clip(self.hardware.scale, 1, 8))
+            for start in range(0, len(missing), step):
+                some = missing[start : start + step]
+                before, records = self.usage.seconds, self._compute(some, advance)
+                self.cache.put(
+                    VECTOR,
+                    {keys[text]: record for text, record in zip(some, records, strict=True)},
+                    Cost(self.usage.seconds - before),
+                )
+                yield from zip(some, records, strict=True)
+
+    def _compute(self, texts: list[str], advance: Any) -> list[bytes]:
+        embedder, start = self.embedder, time.perf_counter()
+        pieces, firsts, cut = [], [], []
+        for i, tokens in enumerate(embedder.tokenize([text[:MAX_CHARACTERS] for text in texts])):
+            cut.append(len(tokens) > MAX_TOKENS or len(texts[i]) > MAX_CHARACTERS)
+            tokens = tokens[:MAX_TOKENS]
+            count = max(1, -(-len(tokens) // embedder.room))
+            pieces += [tokens[len(tokens) * n // count : len(tokens) * (n + 1) // count] for n in range(count)]
+            firsts += [True] + [False] * (count - 1)
+        sums = np.zeros((0, 0, 0), np.float32)
+        batches = self.hardware.in_batches(
+            [len(piece) + 2 for piece in pieces], BLOCK_TOKENS, lambda some: embedder.embed([pieces[i] for i in some])
+        )
+        for batch, vectors in batches:
+            sums = sums if len(sums) else np.empty((len(pieces), *vectors.shape[1:]), np.float32)
+            sums[batch] = vectors
+            advance(sum(firsts[i] for i in batch))
+        if len(pieces) > len(texts):
+            sums = np.add.reduceat(unit(sums), np.flatnonzero(firsts))
+        layers = narrowed(unit(sums))
+        self.usage.texts += len(texts)
+        self.usage.tokens += sum(map(len, pieces))
+        self.usage.seconds += time.perf_counter() - start
+        return [
+            bytes([was_cut, len(vectors)]) + vectors.tobytes() for was_cut, vectors in zip(cut, layers, strict=True)
+        ]
+
+
+def narrowed(floats: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(floats).half().numpy()
+
+
+def widened(halves: np.ndarray) -> np.ndarray:
+    """Through torch, since numpy converts float16 ten times slower."""
+    return torch.from_numpy(halves).to(torch.float32, copy=True).numpy()
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scaled to length 1 along the last axis; a zero vector stays zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    return vectors / np.maximum(lengths, 1e-9)[..., None]

@@ -1,0 +1,1 @@
+"""Local and served LLMs, behind one protocol."""

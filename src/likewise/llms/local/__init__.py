@@ -1,0 +1,1 @@
+"""An LLM in this process."""

@@ -1,0 +1,160 @@
+"""Run a causal model over a trie of prompts: every shared token is computed once, and nothing is padded.
+
+The trie's nodes go through the model as one long sequence, a block at a time. Our attention function keeps
+their keys and values and lets each node see only its ancestors.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+from likewise.llms.local.plain import Pair
+from likewise.llms.local.trie import Trie
+from likewise.llms.local.writer import AnyWriter
+from likewise.llms.protocol import Usage
+from likewise.runtime.hardware import Hardware
+
+ATTENTION = "likewise_packed"
+# Queries attended at a time, each strip over only the keys that it can see.
+CPU_STRIP, GPU_STRIP = 128, 2048
+LARGEST_BLOCK = 4096  # a block's mask grows with its square
+
+
+class _Memory:
+    """Each layer's keys and values, and which of them the tokens now in the model may see."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.layers: dict[int, Tensor] = {}  # 2 x heads x room x width
+        self.size = 0
+        self.strips: list[tuple[slice, slice | Tensor, Tensor]] = []
+
+    def expect(self, visible: np.ndarray) -> None:
+        """Get ready for new tokens. `visible` has a row for each, and a column for every key, theirs last."""
+        self.size, self.strips = visible.shape[1], []
+        step = CPU_STRIP if self.hardware.on_cpu else GPU_STRIP
+        for start in range(0, len(visible), step):
+            strip = visible[start : start + step]
+            seen = np.flatnonzero(strip.any(0))
+            keys: slice | Tensor = slice(int(seen[-1]) + 1)
+            if len(seen) < 0.7 * seen[-1]:  # worth a copy
+                keys, strip = torch.from_numpy(seen).to(self.hardware.device), strip[:, seen]
+            else:
+                strip = strip[:, : seen[-1] + 1]
+            mask = torch.from_numpy(np.ascontiguousarray(strip)).to(self.hardware.device).to(self.hardware.dtype).log_()
+            self.strips.append((slice(start, start + step), keys, mask))
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+        _, heads, new, width = key.shape
+        stored = self.layers.get(layer)
+        if stored is None or stored.shape[2] < self.size:
+            grown = key.new_empty(2, heads, self.size + max(256, self.size // 2), width)
+            if stored is not None:
+                grown[:, :, : self.size - new] = stored[:, :, : self.size - new]
+            stored = self.layers[layer] = grown
+        stored[0, :, self.size - new : self.size] = key[0]
+        stored[1, :, self.size - new : self.size] = value[0]
+        outputs = []
+        for rows, keys, mask in self.strips:
+            seen = stored[:, :, keys] if isinstance(keys, slice) else stored.index_select(2, keys)
+            if not self.hardware.on_cpu:  # the quick kernel that takes a mask wants a key for every query head
+                seen = seen.repeat_interleave(query.shape[1] // heads, dim=1)
+            attended = scaled_dot_product_attention(
+                query[:, :, rows], seen[:1], seen[1:], mask, scale=scale, enable_gqa=True
+            )
+            outputs.append(attended.transpose(1, 2))
+        return torch.cat(outputs, dim=1)
+
+    def keep(self, columns: np.ndarray) -> None:
+        index = torch.from_numpy(np.flatnonzero(columns)).to(self.hardware.device)
+        for stored in self.layers.values():
+            stored[:, :, : len(index)] = stored.index_select(2, index)
+        self.size = len(index)
+
+
+def _attention(module: Any, query: Tensor, key: Tensor, value: Tensor, _: Any, **settings: Any) -> tuple[Tensor, None]:
+    if any(settings.get(name) is not None for name in ("softcap", "sliding_window", "s_aux")):
+        raise NotImplementedError("only plain causal attention can be packed")
+    return settings["memory"].attend(id(module), query, key, value, settings.get("scaling")), None
+
+
+AttentionInterface.register(ATTENTION, _attention)
+
+
+class PackedRunner:
+    def __init__(self, model: Any, hardware: Hardware, usage: Usage) -> None:
+        self.model, self.hardware, self.usage = model, hardware, usage
+        model.set_attn_implementation(ATTENTION)
+
+    def score(self, pairs: Sequence[Pair]) -> list[list[float]]:
+        """The log-probability of each continuation's tokens."""
+        trie = Trie([(prompt + continuation)[:-1] for prompt, continuation in pairs])
+        nodes = np.concatenate([path[len(prompt) - 1 :] for path, (prompt, _) in zip(trie.paths, pairs, strict=True)])
+        targets = np.concatenate([continuation for _, continuation in pairs])
+        scores = np.zeros(len(nodes))
+        for wanted, logits in self._read(trie, nodes, _Memory(self.hardware), forget=True):
+            asked = np.flatnonzero((wanted[0] <= nodes) & (nodes <= wanted[-1]))
+            logprobs = logits.float().log_softmax(-1)
+            scores[asked] = logprobs[np.searchsorted(wanted, nodes[asked]), targets[asked]].cpu().numpy()
+        ends = np.cumsum([len(continuation) for _, continuation in pairs])
+        return [part.tolist() for part in np.split(scores, ends[:-1])]
+
+    def write(self, prompts: Sequence[list[int]], writers: Sequence[AnyWriter]) -> None:
+        """Decode all prompts in step. One that is done leaves the batch."""
+        trie, memory = Trie(prompts), _Memory(self.hardware)
+        last = np.array([path[-1] for path in trie.paths])
+        at_node: dict[int, Tensor] = {}
+        for wanted, block in self._read(trie, last, memory, forget=False):
+            at_node.update(zip(wanted, block, strict=True))
+        logits: Sequence[Tensor] | Tensor = [at_node[node] for node in last]
+        visible = trie.sees(last, np.arange(len(trie)))
+        while True:
+            written = [writer.write(row) for writer, row in zip(writers, logits, strict=True)]
+            self.usage.completion_tokens += sum(map(len, written))
+            going = [i for i, writer in enumerate(writers) if not writer.done]
+            if not going:
+                return
+            writers, written, visible = [writers[i] for i in going], [written[i] for i in going], visible[going]
+            needed = np.asarray(visible.any(0))
+            if needed.mean() < 0.8:
+                memory.keep(needed)
+                visible = visible[:, needed]
+            owner = np.repeat(np.arange(len(going)), [len(tokens) for tokens in written])
+            sees = np.hstack([visible[owner], np.tril(owner[:, None] == owner)])
+            ends = np.cumsum([len(tokens) for tokens in written]) - 1
+            logits = self._forward(np.concatenate(written), sees.sum(1) - 1, sees, ends, memory)
+            visible = sees[ends]
+
+    def _read(
+        self, trie: Trie, wanted: np.ndarray, memory: _Memory, *, forget: bool
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Run the trie; yield each block's wanted nodes and their logits. `forget` frees finished subtrees."""
+        self.usage.prompt_tokens += len(trie)
+        wanted, keys = np.unique(wanted), np.zeros(0, np.int64)
+        blocks = -(-len(trie) // min(self.hardware.block_tokens, LARGEST_BLOCK))
+        for nodes in np.array_split(np.arange(len(trie)), blocks):
+            if forget:
+                live = trie.ends[keys] > nodes[0]
+                memory.keep(live)
+                keys = keys[live]
+            keys = np.concatenate([keys, nodes])
+            here = wanted[(nodes[0] <= wanted) & (wanted <= nodes[-1])]
+            places = here - nodes[0] if len(here) else np.zeros(1, np.int64)
+            logits = self._forward(trie.tokens[nodes], trie.positions[nodes], trie.sees(nodes, keys), places, memory)
+            if len(here):
+                yield here, logits
+
+    def _forward(
+        self, tokens: np.ndarray, positions: np.ndarray, visible: np.ndarray, wanted: np.ndarray, memory: _Memory
+    ) -> Tensor:
+        memory.expect(visible)
+        ids, places, keep = (torch.from_numpy(a).to(self.hardware.device) for a in (tokens, positions, wanted))
+        output = self.model(
+            input_ids=ids[None], position_ids=places[None], logits_to_keep=keep, use_cache=False, memory=memory
+        )
+        return output.logits[0]

@@ -1,0 +1,35 @@
+"""How long an LLM's work will take."""
+
+import time
+
+import torch
+
+from likewise.llms.protocol import Usage
+from likewise.runtime.hardware import Hardware
+from likewise.runtime.hub import ModelFiles
+from likewise.runtime.linear import Linear
+
+# Assumed of a server, since nothing may be sent to measure it.
+SECONDS_TO_FIRST_TOKEN, TOKENS_PER_SECOND = 0.5, 50
+SHARE_OF_PEAK = 0.75  # that a whole forward pass reaches
+LOCAL_LLM_WEIGHTS = 1.7e9
+
+
+def served_seconds(usage: Usage, concurrency: int) -> float:
+    return (usage.requests * SECONDS_TO_FIRST_TOKEN + usage.completion_tokens / TOKENS_PER_SECOND) / concurrency
+
+
+def local_seconds(tokens: float, hardware: Hardware, files: ModelFiles | None = None) -> float:
+    """From the model's size, by default that of --llm local, and a moment's timing of this machine's multiply."""
+    weights = LOCAL_LLM_WEIGHTS
+    if files:
+        stored = sum(path.stat().st_size for path in files.folder.iterdir() if path.suffix in (".safetensors", ".bin"))
+        config = files.json("config.json")
+        weights = stored / (2 if "16" in str(config.get("dtype") or config.get("torch_dtype")) else 4)
+    x = torch.ones(hardware.block_tokens, 1024, dtype=hardware.dtype, device=hardware.device)
+    layer, timings = Linear(x.new_ones(2048, 1024), None), []
+    for _ in range(5):
+        start = time.perf_counter()
+        layer(x)[0, 0].item()
+        timings.append(time.perf_counter() - start)
+    return tokens * weights * min(timings) / (x.numel() * 2048) / SHARE_OF_PEAK

@@ -1,1 +1,0 @@
-"""The classifier on the encoder's vectors."""

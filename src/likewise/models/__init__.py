@@ -1,1 +1,0 @@
-"""Encoders, LLMs and their cache. This layer knows tokens, batches and devices, never methods or tables."""

@@ -1,0 +1,1 @@
+"""BIDS-ICL and its baselines."""

@@ -1,0 +1,1 @@
+"""LPL and its baselines."""
