@@ -5,8 +5,8 @@ from unittest.mock import patch
 import likewise
 from benchmarks import heads
 from benchmarks.protocol import SETS, Split, arguments, report
-from likewise.auto.head import kernel as head
 from likewise.auto.head import space
+from likewise.auto.head import stacked as head
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
             return split.score(likewise.label(split.table, labels=split.labels).table)
 
         steps = {"logistic": heads.plain(split), "ridge_and_names": heads.ridge(split)}
-        with patch.object(head.KernelHead, "refined", lambda self, logits, compact: logits):
+        with patch.object(head.StackedRidge, "refined", lambda self, logits, compact: logits):
             with patch.object(space, "MIN_ANCHORS", 10**9):
                 steps["layers_and_words"] = auto()
             steps["graph"] = auto()

@@ -1,12 +1,13 @@
 """Accuracy and calibration on the many-class sets, with 5% of train labelled."""
 
 import statistics
+from dataclasses import replace
 
 import likewise
 from benchmarks.protocol import SETS, SMALL_TRAIN, Split, arguments, report, score
-from likewise.api.label import read_job
-from likewise.auto.labelling import UNSURE_SHARE
-from likewise.auto.model import fit_classes
+from likewise.auto.kinds import KINDS
+from likewise.auto.labelling import UNSURE_SHARE, first_model
+from likewise.job.prepare import read_job
 from likewise.job.run import open_backends
 from likewise.options import Options
 
@@ -19,7 +20,8 @@ def on_first_rows(split: Split, rows: int, **given) -> dict[str, float]:
     options, test = Options(**given), split.test[:rows]
     job = read_job(Split(split.train, split.test[rows:], split.kept).table, options)
     backends, texts = open_backends(job, options), [row["text"].strip() for row in test]
-    model = fit_classes(job.task, job.open_items(), backends, 0, UNSURE_SHARE)
+    model = first_model(job.task, job.open_items(), backends)
+    model = replace(model, teacher=KINDS[job.task.target.name].teacher(model, backends.llm))
 
     def scored(llm_rows: int) -> dict[str, float]:
         found = model.predict(texts, llm_rows)
@@ -27,7 +29,7 @@ def on_first_rows(split: Split, rows: int, **given) -> dict[str, float]:
         return figures | {"rows_asked": sum(one.decided_by == "llm" for one in found)}
 
     figures = {"without_llm": scored(0)["accuracy"], **scored(round(UNSURE_SHARE * rows))}
-    return figures | {"tokens": backends.llm.usage.prompt_tokens, **model.figures}
+    return figures | {"tokens": backends.llm.usage.prompt_tokens}
 
 
 def main() -> None:

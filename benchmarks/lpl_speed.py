@@ -9,14 +9,13 @@ from typing import Any
 
 from benchmarks.plain_loop import PlainLoop
 from benchmarks.protocol import SMALL_LLM, arguments, read_rows, report
-from likewise.api.label import read_job
 from likewise.auto.labelling import auto
 from likewise.backends import Backends
+from likewise.job.prepare import read_job
 from likewise.options import Options
 from likewise.papers.lpl.labeller import rough_labels
 from likewise.papers.lpl.method import LplSettings, run_rounds
-from likewise.papers.settings import NoSettings
-from likewise.targets.forms import ClassForm
+from likewise.targets.classes import ClassForm
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -39,22 +38,22 @@ def main() -> None:
         return 100 * sum(task.labels[a] == row["label"] for a, row in zip(answers, rows, strict=True)) / len(rows)
 
     def loaded() -> Backends:
-        backends = Backends(options)
+        backends = Backends(options, options)
         _ = backends.llm.runner
         return backends
 
     backends = loaded()
-    rough = rough_labels(task, items, backends, settings)
+    rough, labeller_seconds = timed(lambda: rough_labels(task, items, backends, settings))
     loop = PlainLoop(SMALL_LLM, backends.hardware.dtype, form)
-    plain, baseline = timed(lambda: loop.run(items, [r.answer for r in rough], [r.confidence for r in rough]))
+    plain, baseline = timed(lambda: loop.run(items, [r.answer for r in rough], [r.likelihood for r in rough]))
     report("plain loop", seconds=baseline, accuracy=accuracy(plain.predictions), tokens=plain.tokens)
     fresh = loaded()
     for name, used, work in [
         ("lpl", backends, lambda: run_rounds(form, items, rough, backends.llm, backends.llm, settings, 0)),
-        ("auto", fresh, lambda: auto(task, items, fresh, NoSettings())),
+        ("auto", fresh, lambda: auto(task, items, fresh)),
     ]:
         outcome, seconds = timed(work)
-        seconds -= outcome.figures.get("labeller_seconds", 0)
+        seconds -= labeller_seconds * (name == "auto")
         answers = [prediction.answer for prediction in outcome.predictions]
         same = sum(a == b for a, b in zip(answers, plain.predictions, strict=True))
         figures = {"accuracy": accuracy(answers), "tokens": used.llm.usage.prompt_tokens, "same_as_plain": same}

@@ -13,8 +13,9 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from likewise.predictions import flat
 from likewise.runtime.hub import find_model
-from likewise.targets.forms import ClassForm, flat
+from likewise.targets.classes import ClassForm
 
 
 @dataclass

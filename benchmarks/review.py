@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.protocol import Split, arguments, report
-from likewise.api.label import read_job
+from likewise.job.prepare import read_job
 from likewise.options import Options
 from likewise.review.server import make_app
 from likewise.review.session import Session

@@ -8,9 +8,9 @@ from scipy.optimize import minimize
 
 import likewise
 from likewise import backends as backends
-from likewise.auto import labelling as auto
+from likewise.auto import labelling, model
 from likewise.auto.head import blocks, neighbours, space
-from likewise.auto.head import kernel as head
+from likewise.auto.head import stacked as head
 from likewise.auto.head.neighbours import Index, nearest
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.stacking import fit_weights, log_likelihood
@@ -64,7 +64,7 @@ def test_identical_texts_everywhere():
 def test_a_useless_llm_gets_no_say():
     rows = topic_rows(300)
     noisy = label(rows, 70, llm=NoisyLLM())
-    assert noisy.stats["figures"]["llm_weights"] == [1, 0, 0]
+    assert "gets no say" in noisy.remarks[-1]
     assert noisy.table == label(rows, 70).table
     assert "llm" not in label(rows, 14, llm=NoisyLLM()).stats["decided_by"]
 
@@ -79,10 +79,10 @@ def test_llm_rows_bounds_what_a_real_llm_is_asked():
 
 def test_rows_beyond_the_sample_are_labelled_alike_in_any_chunks(monkeypatch):
     rows = topic_rows(400)
-    monkeypatch.setattr(auto, "SAMPLE_ROWS", 160)
+    monkeypatch.setattr(labelling, "SAMPLE_ROWS", 160)
     monkeypatch.setattr(neighbours, "WORTH_AN_INDEX", 100)
     whole = label(rows, 35)
-    monkeypatch.setattr(auto, "CHUNK_ROWS", 37)
+    monkeypatch.setattr(model, "CHUNK_ROWS", 37)
     assert label(rows, 35).predicted == whole.predicted
     assert accuracy(whole.predicted, rows) > 0.9
 

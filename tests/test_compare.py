@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 import likewise
+from likewise.evaluation import trials
 from likewise.evaluation.seeds import kept_rows
 from likewise.evaluation.summary import summarise
-from likewise.job import run as running
+from likewise.job.output import Output
 from likewise.papers.registry import METHODS
 from tests.conftest import DEMO, ENCODER, NoisyLLM, topic_rows
 from tests.test_pairs_and_entities import MARKED
@@ -23,13 +24,11 @@ def what_the_llm_saw(method, texts, column, answers, folder, **options):
     return llm.asked, run.get("trace")
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_gold_labels_reach_no_prompt_pool_or_prediction(method, tmp_path, monkeypatch):
     """Invariant 1."""
-    predictions, row_predictions = [], running.row_predictions
-    monkeypatch.setattr(
-        running, "row_predictions", lambda *given: predictions.append(given[1]) or row_predictions(*given)
-    )
+    predictions, output_of = [], Output.of
+    monkeypatch.setattr(Output, "of", lambda *given: predictions.append(given[2].predictions) or output_of(*given))
     texts, gold = zip(*topic_rows(24, LABELS), strict=True)
     options = {"source": topic_rows(24, LABELS, seed=1), "labels": LABELS}
     seen = [
@@ -72,8 +71,8 @@ def test_the_command_compares_over_seeds_and_resumes(run, monkeypatch):
     assert auto["gap"] == pytest.approx(auto["accuracy"] - max(row["accuracy"] for row in baselines))
     assert auto["interval"][0] < auto["accuracy"] < auto["interval"][1]
     next(Path("out/runs").iterdir()).unlink()
-    done, real = [], running.run
-    monkeypatch.setattr(running, "run", lambda *given, **more: done.append(1) or real(*given, **more))
+    done, real = [], trials.run
+    monkeypatch.setattr(trials, "run", lambda *given, **more: done.append(1) or real(*given, **more))
     run(*command)
     assert len(done) == 1
 

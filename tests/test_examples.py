@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import likewise
-from likewise.api.label import read_job
+from likewise.job.prepare import read_job
 from likewise.options import Options
 from tests.conftest import DEMO, ENCODER, read_csv, topic_rows, write_rows
 
@@ -115,7 +115,7 @@ def test_an_option_that_would_be_ignored_is_an_error(run, arguments, message):
 
 
 def test_pick_refuses_what_it_would_ignore_and_starts_a_new_column(run):
-    with pytest.raises(likewise.InputError, match="'save'"):
+    with pytest.raises(likewise.InputError, match="no option 'save'"):
         likewise.pick(DEMO, 3, save="model")
     run("pick", DEMO, "-n", 3, "--label", "Product", "-o", "picked.csv", "--encoder", ENCODER)
     assert list(read_csv("picked.csv")[0])[-1] == "Product"

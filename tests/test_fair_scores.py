@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import likewise
-from likewise.api import compare as comparison
+from likewise.evaluation import trials
 from likewise.runtime.hub import find_model
 from tests.conftest import ENCODER, partly_labelled, read_rows, topic_rows, write_rows
 from tests.scripted_server import ScriptedServer, knowing
@@ -112,7 +112,7 @@ def test_examples_and_their_copies_are_left_out_wherever_they_came_from(tmp_path
 def test_compare_runs_again_when_the_code_a_model_or_the_number_type_changes(run, monkeypatch):
     encoder = shutil.copytree(find_model(ENCODER).folder, "encoder")
     Path("code").mkdir()
-    monkeypatch.setattr(comparison, "__file__", str(Path("code/api/compare.py").resolve()))
+    monkeypatch.setattr(trials, "__file__", str(Path("code/api/compare.py").resolve()))
 
     def stamps():
         likewise.compare(partly_labelled(ROWS[:30], 30), "encoder", keep=9, encoder=encoder, output="out")

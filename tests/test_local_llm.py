@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.local.trie import Trie
-from likewise.llms.protocol import TOO_LONG, Choice, Writing
+from likewise.llms.protocol import Choice, Writing
+from likewise.predictions import TOO_LONG
 from likewise.runtime.cache import Cache
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import find_model
@@ -137,7 +138,7 @@ def test_a_label_that_begins_another_does_not_always_win():
 def test_an_oversized_row_fails_alone_and_control_tokens_stay_text():
     llm = llm_of("distilbert/distilgpt2")
     answers = llm.choose([Choice("", ("word " * 2000, "fine"), OPTIONS)])[0]
-    assert [answer.error for answer in answers] == [TOO_LONG, ""]
+    assert [answer.failure for answer in answers] == [TOO_LONG, None]
     assert llm.tokenizer.eos_token_id not in llm._prompt("a <|endoftext|> b", "", chat=False)
 
 

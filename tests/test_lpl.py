@@ -11,21 +11,24 @@ from hypothesis import strategies as st
 import likewise
 from benchmarks.plain_loop import PlainLoop
 from likewise.auto.teachers import retrieval
-from likewise.auto.teachers.retrieval import bm25, context_for
+from likewise.auto.teachers.retrieval import context_for
 from likewise.backends import Backends
 from likewise.options import Options
 from likewise.papers.lpl import baselines as selectors
+from likewise.papers.lpl.baselines import bm25
 from likewise.papers.lpl.method import LplSettings, cpp, run_rounds
-from likewise.targets.forms import ClassForm, Reading
-from likewise.task import Labelled, Task
+from likewise.predictions import Labelled
+from likewise.targets.classes import ClassForm
+from likewise.targets.forms import Reading
+from likewise.task import Task
 from tests.conftest import ENCODER, LLM, NoisyLLM, accuracy, topic_rows
 
 LABELS = ["food", "money", "pets"]
 ROWS, SOURCE = topic_rows(60, LABELS), topic_rows(45, LABELS, seed=1)
 ITEMS = [text for text, _ in ROWS]
 POOL = Labelled([text for text, _ in SOURCE], [LABELS.index(label) for _, label in SOURCE])
-FORM = ClassForm(Task("classes", LABELS, [""] * 3, source=POOL))
-ROUGH = [Reading(LABELS.index(label), 0.5 + i * 37 % 50 / 100) for i, (_, label) in enumerate(ROWS)]
+FORM = ClassForm(Task(LABELS, [""] * 3, source=POOL))
+ROUGH = [Reading(LABELS.index(label), likelihood=0.5 + i * 37 % 50 / 100) for i, (_, label) in enumerate(ROWS)]
 
 
 def rounds(llm=None, judge=None, count=60, **settings):
@@ -82,8 +85,8 @@ def test_fast_and_plain_loops_agree(monkeypatch):
     """Invariant 7."""
     monkeypatch.setenv("LIKEWISE_DTYPE", "float32")
     settings = {"tau": 0.6, "gamma": 0.6}
-    fast = rounds(Backends(Options(llm=LLM)).llm, count=12, demonstrations=1, **settings)
-    labels, confidence = [r.answer for r in ROUGH[:12]], [r.confidence for r in ROUGH[:12]]
+    fast = rounds(Backends(Options(), Options(llm=LLM)).llm, count=12, demonstrations=1, **settings)
+    labels, confidence = [r.answer for r in ROUGH[:12]], [r.likelihood for r in ROUGH[:12]]
     plain = PlainLoop(LLM, torch.float32, FORM).run(ITEMS[:12], labels, confidence, per_class=1, **settings)
     assert pools(fast) == plain.pools and len(plain.pools[0]) < len(plain.pools[2])
     assert [prediction.answer for prediction in fast.predictions] == plain.predictions
@@ -104,7 +107,7 @@ def test_proxy_disagreement_blocks_growth():
 def test_ablations_and_top_up():
     assert (
         np.argsort(rounds(score="confidence").trace["cpp"]).tolist()
-        == np.argsort([r.confidence for r in ROUGH]).tolist()
+        == np.argsort([r.likelihood for r in ROUGH]).tolist()
     )
     assert rounds(score="perplexity").trace["cpp"] != rounds().trace["cpp"]
     assert sorted(pools(rounds(tau=1, top_up=True))[0].values()) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
@@ -112,7 +115,7 @@ def test_ablations_and_top_up():
 
 def test_baselines_reduce_to_knn():
     """Invariant 10."""
-    search = selectors.Search(FORM, ITEMS[:8], POOL, Backends(Options(encoder=ENCODER, llm=NoisyLLM())))
+    search = selectors.Search(FORM, ITEMS[:8], POOL, Backends(Options(encoder=ENCODER), Options(llm=NoisyLLM())))
     knn = selectors.pick_knn(search, selectors.Settings())
     assert (
         selectors.pick_dicl(search, selectors.DiclSettings(alpha=1))

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import likewise
-from likewise.api.label import read_job
+from likewise.job.prepare import read_job
 from likewise.options import Options
 from likewise.review.journal import Journal
 from likewise.review.server import make_app, open_server
@@ -43,7 +43,13 @@ def page(browser):
 
 def session_of(table, folder, **given):
     options = Options(encoder=ENCODER, **given)
-    return Session(read_job(table, options, need_labels=False), options, folder / "journal.jsonl", folder / "out.csv")
+    return Session(
+        read_job(table, options, need_labels=False),
+        options,
+        folder / "journal.jsonl",
+        folder / "out.csv",
+        closed="labels" in given,
+    )
 
 
 @contextmanager
@@ -124,7 +130,7 @@ def test_another_site_can_neither_read_nor_write(tmp_path):
     session = session_of(DEMO, tmp_path)
     client, body = (
         make_app(session, "secret").test_client(),
-        {"mode": "label", "key": next(iter(session.places)), "label": "bug"},
+        {"mode": "label", "key": next(iter(session.items)), "label": "bug"},
     )
     assert client.post("/api/record", json=body).status_code == 403
     assert client.post("/api/state", json=body, headers={"X-Likewise-Token": "guess"}).status_code == 403

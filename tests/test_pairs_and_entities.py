@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import likewise
-from likewise.encoders.words import split_words
 from likewise.llms.protocol import Written
-from likewise.targets.forms import ClassForm, EntityForm
+from likewise.targets.classes import ClassForm
 from likewise.targets.mentions import locate
-from likewise.targets.metrics import entity_figures
-from likewise.targets.spans import read_spans
-from likewise.task import Span, Task
+from likewise.targets.span_cells import read_spans
+from likewise.targets.spans import EntityForm, Span, entity_figures
+from likewise.task import Task
+from likewise.words import split_words
 from tests.conftest import ENCODER, LLM, NoisyLLM, read_csv, topic_rows
 
 PEOPLE = ["Ann Lee", "Omar Haddad", "Maria Silva", "Tom Brown", "Yuki Tanaka", "Lena Fischer"]
@@ -56,7 +56,7 @@ def test_pairs_that_nothing_has_taught_get_no_made_up_label():
 
 
 def test_a_pair_keeps_its_roles_and_loses_its_premise_first():
-    shown = ClassForm(Task("pairs", ["a", "b"], ["", ""])).show(("word " * 500, "short claim"))
+    shown = ClassForm(Task(["a", "b"], ["", ""], paired=True)).show(("word " * 500, "short claim"))
     assert shown == "Premise: " + "word " * 98 + "Hypothesis: short claim"
 
 
@@ -111,7 +111,7 @@ def test_lpl_marks_only_what_is_in_the_text(settings):
     ],
 )
 def test_an_unreadable_reply_is_not_no_entities(reply, cut_off, answer):
-    form = EntityForm(Task("entities", ["person", "location"], ["", ""]))
+    form = EntityForm(Task(["person", "location"], ["", ""]))
     assert form.read("Ann Lee in Rome", Written(reply, cut_off=cut_off)).answer == answer
 
 

@@ -54,7 +54,7 @@ def test_two_workers_agree_with_one_process_though_one_is_killed(cluster, table,
             yield done
 
     monkeypatch.setattr(stream, "spread", with_a_kill)
-    monkeypatch.setattr(auto, "CHUNK_ROWS", 40)
+    monkeypatch.setattr(stream, "CHUNK_ROWS", 40)
     (tmp_path / "more.csv").write_text(f"text,label\n{ROWS[1300][0]},money\n")
     options = ["--encoder", ENCODER, "--where", "team=a", "--examples", "more.csv"]
     run("label", "parts", "-o", "spread.parquet", "--ray", *options)

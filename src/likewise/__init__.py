@@ -9,9 +9,9 @@ from likewise.remarks import Remark
 if TYPE_CHECKING:
     from likewise.api.classifier import Classifier
     from likewise.api.compare import compare
+    from likewise.api.evaluate import evaluate
     from likewise.api.label import estimate, label
     from likewise.api.sheets import Sheet, audit, pick
-    from likewise.evaluation.scoring import evaluate
     from likewise.job.result import Result
     from likewise.saved.folder import load
     from likewise.saved.model import SavedModel
@@ -26,7 +26,7 @@ _HOMES = {
     "label": "api.label",
     "Classifier": "api.classifier",
     "compare": "api.compare",
-    "evaluate": "evaluation.scoring",
+    "evaluate": "api.evaluate",
     "SavedModel": "saved.model",
     "load": "saved.folder",
     "Sheet": "api.sheets",

@@ -1,69 +1,117 @@
-"""The options that the command and the Python API share, by the same names."""
+"""The options that the command and the Python functions share. Each is declared here once, with its help."""
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field
 from typing import Any
 
-from likewise.errors import InputError, suggestion
+from likewise.errors import InputError
 
 DEFAULT_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LOCAL_LLM = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+ENCODER_HELP = "A sentence-transformers model or folder [all-mpnet-base-v2]."
+LLM_HELP = "local, a hub name, a folder, none, or the server's model."
+
+Assignments = Mapping[str, Any] | str | Sequence[str] | None
+PathName = str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
-class Options:
-    """Each is described in docs/commands.md. `examples` and `source` are tables, or lists of tables."""
+def option(metavar: str, help_text: str, default: Any = None, **for_click: Any) -> Any:
+    """`hidden` options show only in --help-all."""
+    return field(default=default, metadata={"metavar": metavar, "help": help_text, **for_click})
 
-    text: str | Sequence[str] | None = None
-    pair: Sequence[str] | None = None
-    entities: bool = False
-    label: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    missing: Any = None
-    where: Mapping[str, Any] | str | Sequence[str] | None = None
-    examples: Any = None
-    source: Any = None
-    rename: Mapping[str, str] | str | Sequence[str] | None = None
-    labels: Any = None
-    instruction: str | None = None
-    other: Any = None
-    min_confidence: float = 0.0
-    save: Any = None
-    method: str = "auto"
-    set: Mapping[str, Any] | str | Sequence[str] = field(default_factory=dict)
-    encoder: str | None = None
-    effort: str = "normal"
-    llm: Any = None
-    llm_rows: int | str | None = None
-    base_url: str | None = None
-    concurrency: int = 8
-    context: int = 4096
-    price_in: float | None = None
-    price_out: float | None = None
-    max_tokens: int | None = None
-    max_cost: float | None = None
-    seed: int = 0
-    no_cache: bool = False
-    device: str | None = None
+
+def flag(help_text: str, **for_click: Any) -> Any:
+    return option("", help_text, False, is_flag=True, **for_click)
+
+
+def required(metavar: str, help_text: str, **for_click: Any) -> Any:
+    return option(metavar, help_text, MISSING, required=True, **for_click)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    def __post_init__(self) -> None:
+        """Each group checks its own options."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(Group):
+    text: str | Sequence[str] | None = option("COL", "The text column [text]. Several are joined.", multiple=True)
+    pair: Sequence[str] | None = option("COL COL", "Two texts whose relation is labelled.", nargs=2)
+    sheet: str | None = option("NAME", "The workbook's sheet.")
+    encoding: str | None = option("NAME", "A text file's encoding, where the guess is wrong.")
+    missing: Any = option("VALUE", "Means 'not labelled', such as NA or -1.", multiple=True)
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.min_confidence, int | float) and 0 <= self.min_confidence <= 1):
-            raise InputError(f"--min-confidence must be from 0 to 1, such as 0.8, not {self.min_confidence!r}.")
-        if self.llm_rows not in (None, "all") and not str(self.llm_rows).isdecimal():
-            raise InputError(f"--llm-rows must be a whole number or 'all', not {self.llm_rows!r}.")
-        if not str(self.seed).isdecimal():
-            raise InputError(f"--seed must be a whole number from 0 up, not {self.seed!r}.")
-        if self.effort not in ("normal", "high"):
-            raise InputError(f"--effort is normal or high, not {self.effort!r}.")
-        if self.pair and (self.text or self.entities):
-            raise InputError("--pair cannot go with --text or --entities. Choose one kind of task.")
+        super().__post_init__()
         if self.pair and (isinstance(self.pair, str) or len(self.pair) != 2):
             raise InputError(f"--pair takes two column names, not {self.pair!r}.")
-        self._check_server()
+        if self.pair and self.text:
+            raise InputError("--pair cannot go with --text. Choose one.")
 
-    def _check_server(self) -> None:
+
+@dataclass(frozen=True, kw_only=True)
+class RowOptions(TableOptions):
+    where: Assignments = option("COL=VALUE", "Work only on these rows.", multiple=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions(RowOptions):
+    entities: bool = flag("Mark spans. --labels names their types.")
+    label: str | None = option("COL", "The label column [label]. Rows with a value are examples.")
+    examples: Any = option("FILE", "More labelled rows. Later files win.", multiple=True)
+    source: Any = option("FILE", "Labelled rows from another domain.", multiple=True)
+    labels: Any = option("A,B|FILE", "All the labels, each optionally 'name: description'.")
+    instruction: str | None = option("TEXT", "What the labels mean, in a sentence.")
+    other: Any = option("NAME", "The label for rows that fit none.")
+    rename: Assignments = option("OLD=NEW", "Map a header of --examples or --source.", multiple=True, hidden=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceOptions(Group):
+    no_cache: bool = flag("Neither read nor write the cache.", hidden=True)
+    device: str | None = option("NAME", "cpu, cuda, cuda:1 ... [a GPU if there is one]", hidden=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeedOptions(Group):
+    seed: int = option("N", "For every random choice.", 0, type=int)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not str(self.seed).isdecimal():
+            raise InputError(f"--seed must be a whole number from 0 up, not {self.seed!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(SeedOptions, DeviceOptions):
+    encoder: Any = option("NAME", ENCODER_HELP)
+    effort: str = option("normal|high", "high adds a second encoder: better, in twice the time.", "normal")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.effort not in ("normal", "high"):
+            raise InputError(f"--effort is normal or high, not {self.effort!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LLMOptions(Group):
+    llm: Any = option("NAME", LLM_HELP)
+    llm_rows: int | str | None = option("N|all", "At most this many rows go to the LLM.")
+    base_url: str | None = option("URL", "An OpenAI-compatible server. Its key is LIKEWISE_API_KEY.")
+    concurrency: int = option("N", "Requests in flight at once.", 8, type=int, hidden=True)
+    context: int = option("TOKENS", "The served model's window.", 4096, type=int, hidden=True)
+    price_in: float | None = option("PRICE", "Per million prompt tokens.", type=float, hidden=True)
+    price_out: float | None = option("PRICE", "Per million completion tokens.", type=float, hidden=True)
+    max_tokens: int | None = option("N", "Stop asking the server before this many tokens.", type=int, hidden=True)
+    max_cost: float | None = option("MONEY", "Stop asking the server before this cost.", type=float, hidden=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.llm_rows not in (None, "all") and not str(self.llm_rows).isdecimal():
+            raise InputError(f"--llm-rows must be a whole number or 'all', not {self.llm_rows!r}.")
         if self.base_url and self.llm in (None, "none", "local"):
             raise InputError("--base-url needs the name of the server's model: add --llm NAME.")
         if self.concurrency < 1:
@@ -77,18 +125,34 @@ class Options:
         if (self.price_in is None) != (self.price_out is None) or (self.max_cost is not None and self.price_in is None):
             raise InputError("To count money, give both --price-in and --price-out, each per million tokens.")
 
-    @classmethod
-    def of(cls, given: Mapping[str, Any], useless: Sequence[str] = ()) -> "Options":
-        """`useless` are the options that the caller would ignore."""
-        known = [option.name for option in fields(cls)]
-        for name, value in given.items():
-            if name in useless and value not in (getattr(cls(), name), "none"):
-                raise InputError(f"The option {name!r} has no use here. Leave it out.")
-            if name not in known:
-                raise InputError(f"There is no option {name!r}.{suggestion(name, known)} See docs/python.md.")
-        # A zip can be read only once.
-        lists: dict[str, Any] = {name: list(value) for name, value in given.items() if isinstance(value, zip)}
-        return cls(**{**given, **lists})
+    @property
+    def allows_llm(self) -> bool:
+        return self.llm != "none" and str(self.llm_rows) != "0"
+
+    @property
+    def names_llm(self) -> bool:
+        return self.allows_llm and self.llm is not None
+
+    def cost(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (prompt_tokens * (self.price_in or 0) + completion_tokens * (self.price_out or 0)) / 1e6
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(Group):
+    min_confidence: float = option("P", "Leave less sure rows unlabelled.", 0.0, type=float)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.min_confidence, int | float) and 0 <= self.min_confidence <= 1):
+            raise InputError(f"--min-confidence must be from 0 to 1, such as 0.8, not {self.min_confidence!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(OutputOptions, LLMOptions, ModelOptions, TaskOptions):
+    """All that a job's result depends on."""
+
+    method: str = option("NAME", "auto, lpl, bids, or a baseline: see docs/methods.md.", "auto", hidden=True)
+    set: Assignments = option("KEY=VALUE", "A method's own setting.", multiple=True, hidden=True)
 
 
 def assignments(given: Mapping[str, Any] | str | Sequence[str] | None, flag: str) -> list[tuple[str, Any]]:

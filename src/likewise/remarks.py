@@ -28,6 +28,11 @@ def remark(text: str) -> None:
         warnings.warn(text, Remark, stacklevel=2)
 
 
+def remarks_so_far() -> list[str]:
+    collected = _collected.get()
+    return [] if collected is None else collected
+
+
 @contextmanager
 def collecting(remarks: list[str] | None = None) -> Iterator[list[str]]:
     """Gather remarks in the given list, or else in that of an outer `collecting`, or else in a new one."""

@@ -1,6 +1,6 @@
 """`auto` behind scikit-learn's conventions."""
 
-import warnings
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,18 +8,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from likewise import progress
-from likewise.auto.labelling import CHUNK_ROWS, fit
-from likewise.auto.model import ClassModel
+from likewise.auto.labelling import fit, llm_rows
 from likewise.errors import InputError
-from likewise.job.prepare import prepare
+from likewise.job.prepare import read_job
 from likewise.job.run import open_backends
 from likewise.options import Options
+from likewise.remarks import remark
 from likewise.tables.frames import plain_list, to_table
 from likewise.tables.table import Column, Table, as_text
+from likewise.targets.classes import probabilities_in
 from likewise.targets.labels import label_key
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(ClassifierMixin, BaseEstimator):
     """Classifies texts from a few labelled ones. The parameters are those of `likewise.label`.
 
@@ -27,30 +28,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     helps the fit. A blank text gets the labels' shares among the examples as its probabilities.
     """
 
-    def __init__(
-        self,
-        *,
-        labels: Any = None,
-        instruction: str | None = None,
-        encoder: str | None = None,
-        effort: str = "normal",
-        llm: Any = None,
-        llm_rows: int | str | None = None,
-        base_url: str | None = None,
-        seed: int = 0,
-        no_cache: bool = False,
-        device: str | None = None,
-    ) -> None:
-        self.labels = labels
-        self.instruction = instruction
-        self.encoder = encoder
-        self.effort = effort
-        self.llm = llm
-        self.llm_rows = llm_rows
-        self.base_url = base_url
-        self.seed = seed
-        self.no_cache = no_cache
-        self.device = device
+    labels: Any = None
+    instruction: str | None = None
+    encoder: str | None = None
+    effort: str = "normal"
+    llm: Any = None
+    llm_rows: int | str | None = None
+    base_url: str | None = None
+    seed: int = 0
+    no_cache: bool = False
+    device: str | None = None
+    missing: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         texts = _texts(X)
@@ -60,31 +48,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 f"X has {len(texts):,} rows, but y has {len(labels):,}. Use None for a row without a label."
             )
         options = Options(**self.get_params(deep=False))
-        job = prepare(Table([Column("text", texts), Column("label", labels)], "X and y"), options)
+        job = read_job(Table([Column("text", texts), Column("label", labels)], "X and y"), options, answered=True)
         backends = open_backends(job, options)
-        model = fit(job.task, job.open_items(), backends).reader
-        assert isinstance(model, ClassModel)
+        model = fit(job.task, job.open_items(), backends)
         values = job.labels.values
         mixed = len({isinstance(value, str) for value in values}) > 1
         self._order = sorted(range(len(values)), key=lambda i: as_text(values[i]) if mixed else values[i])
         self.classes_ = np.array([values[i] for i in self._order], dtype=object if mixed else None)
         counts = np.bincount(np.array(job.task.examples.answers, int), minlength=len(values)) + 1
-        self._model, self._shares = model, counts / counts.sum()
-        self._most_llm_rows = backends.llm_rows(10**9, 1.0)
+        self._model, self._priors = model, counts / counts.sum()
+        self._most_llm_rows = llm_rows(backends, 10**9, 1.0)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The columns follow `classes_`."""
         check_is_fitted(self)
         texts = _texts(X)
-        probabilities, budget = np.tile(self._shares, (len(texts), 1)), self._most_llm_rows
-        filled = [row for row, text in enumerate(texts) if text]
-        for _, rows in progress.chunks("Labelling", filled, CHUNK_ROWS):
-            found = self._model.verdicts([texts[row] for row in rows], budget)
-            probabilities[rows], budget = found.probabilities, max(0, budget - found.advised.sum())
-            if found.errors:
-                cause = next(iter(found.errors.values()))
-                warnings.warn(f"The encoder decided {len(found.errors):,} rows alone: {cause}.", stacklevel=2)
+        probabilities, filled = np.tile(self._priors, (len(texts), 1)), [row for row, text in enumerate(texts) if text]
+        found = self._model.predict([texts[row] for row in filled], self._most_llm_rows, probabilities=True)
+        probabilities[filled] = probabilities_in(found, len(self.classes_))
+        if failures := [one.failure for one in found if one.failure]:
+            remark(f"The encoder decided {len(failures):,} rows alone: {failures[0]}.")
         return probabilities[:, self._order]
 
     def predict(self, X: Any) -> np.ndarray:

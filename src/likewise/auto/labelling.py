@@ -1,91 +1,109 @@
-"""Fit on the examples and a bounded sample of the table, then label it chunk by chunk."""
+"""`auto` from end to end: fit on the examples and a bounded sample of the table, then label all of it."""
 
 import hashlib
 import heapq
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
 from likewise import progress
-from likewise.auto.model import ClassModel, fit_classes
+from likewise.auto.kinds import KINDS
+from likewise.auto.known import Known
+from likewise.auto.loop import teach
+from likewise.auto.model import Model
 from likewise.auto.other import Other, fit_novelty, without_other
-from likewise.auto.teachers.marking import EntityModel, fit_entities
 from likewise.auto.teachers.reranking import TRIAL_ROWS
-from likewise.auto.teachers.shortlists import expected_tokens
+from likewise.auto.teachers.shortlists import tokens_a_row
 from likewise.backends import Backends
-from likewise.papers.settings import NoSettings
-from likewise.task import Item, Outcome, Prediction, Task
+from likewise.errors import listing
+from likewise.llms.local.llm import LocalLLM
+from likewise.llms.speed import local_seconds
+from likewise.predictions import Item, Outcome, Prediction
+from likewise.remarks import remark
+from likewise.task import Task
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 5_000_000  # rows x labels
-CHUNK_ROWS = 8192
-UNSURE_SHARE = 0.2
+UNSURE_SHARE = 0.2  # of the rows go to an LLM, where the head has examples
+CPU_LLM_ROWS = 2000
 FIRST_LLM_ROWS = 2000  # go to the sample whatever its share of the table, since their answers also teach the head
 
 
-@dataclass(frozen=True)
-class Model:
-    reader: ClassModel | EntityModel
-    other: Other | None
-    sample: list[Item]
-    rows: int  # to label in all
-    spare_llm_rows: int  # for those beyond the sample
-
-    def predict(self, items: Sequence[Item], llm_rows: int = 0) -> list[Prediction]:
-        predictions = self.reader.predict(items, llm_rows)
-        return self.other.apply(items, predictions) if self.other and items else predictions
-
-    def allowance(self, start: int, count: int, total: int) -> int:
-        """The spare LLM rows that fall to a chunk of so many."""
-        return self.spare_llm_rows * (start + count) // total - self.spare_llm_rows * start // total
-
-    def outcome(self, items: Sequence[Item], predictions: list[Prediction], backends: Backends) -> Outcome:
-        figures = dict(self.reader.figures)
-        if isinstance(self.reader, EntityModel):
-            return Outcome(predictions, figures)
-        if not backends.llms and self.reader.task.kind == "classes" and items:
-            rows = backends.llm_rows(self.rows, UNSURE_SHARE)
-            tokens = expected_tokens(items, len(self.reader.task.labels), rows + TRIAL_ROWS)
-            figures["llm_would_take"] = {"rows": rows, "seconds": backends.seconds_for(tokens)}
-        if self.other:
-            figures["other_groups"] = self.other.groups(items, predictions)
-        return Outcome(predictions, figures, doubted=self.reader.doubted)
-
-
-def lot(item: Item, seed: int) -> bytes:
+def sample_hash(item: Item, seed: int) -> bytes:
     """The sample is the items with the lowest hashes. So it can be drawn from a stream, in any order."""
     return hashlib.blake2b(f"{seed} {item}".encode(errors="surrogatepass"), digest_size=8).digest()
 
 
+def first_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model:
+    """Fitted to what the task gives, before any teacher is asked."""
+    other = None if task.other is None else Other(task.other, fit_novelty(task, backends.encoder), backends.encoder)
+    task, known = without_other(task), Known.of(task)
+    return Model(known, KINDS[task.target.name].head(task, sample, known, backends), other)
+
+
 def fit(task: Task, items: Sequence[Item], backends: Backends, rows: int | None = None) -> Model:
     """`rows` counts the items to label, where `items` holds only a part that includes the sample."""
-    rows = len(items) if rows is None else rows
-    other = None if task.other is None else Other(task.other, fit_novelty(task, backends.encoder), backends.encoder)
-    task = without_other(task)
-    sample, size = list(items), min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))
-    if len(items) > size:
-        sample = [
-            items[i] for i in sorted(heapq.nsmallest(size, range(len(items)), lambda i: lot(items[i], backends.seed)))
-        ]
-    share = _llm_share(task, backends)
-    budget = backends.llm_rows(rows, share) if share else 0
-    spare = min(budget * (rows - len(sample)) // max(1, rows), max(0, budget - FIRST_LLM_ROWS))
-    fit_kind = fit_entities if task.kind == "entities" else fit_classes
-    reader = fit_kind(task, sample, backends, budget - spare, budget / rows if rows else share)
-    return Model(reader, other, sample, rows, spare)
+    places: Sequence[int] = range(len(items))
+    if len(items) > (size := min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))):
+        places = sorted(heapq.nsmallest(size, places, lambda place: sample_hash(items[place], backends.seed)))
+    model, asking = first_model(task, [items[place] for place in places], backends), backends.asking
+    _remark_on_unseen(model)
+    if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.needs_teacher):
+        model = _taught_by_llm(model, len(items) if rows is None else rows, backends)
+    return replace(model, head=model.head.for_prediction())
 
 
-def _llm_share(task: Task, backends: Backends) -> float:
-    """The share of rows that go to an LLM unless --llm-rows says otherwise."""
-    if not backends.llm_allowed:
-        return 0.0
-    has_first_guess = len(task.examples) or (task.kind == "entities" and len(task.source))
-    return UNSURE_SHARE * backends.llm_named if has_first_guess else 1.0
+def _remark_on_unseen(model: Model) -> None:
+    task, rows = model.task, model.task.examples + model.task.source
+    shown = {label for answer in rows.answers for label in task.target.labels_in(answer)}
+    if task.target.has_offsets and rows and (unseen := [name for i, name in enumerate(task.labels) if i not in shown]):
+        remark(f"No labelled row shows {listing(unseen)}, so the tagger cannot find those. Mark a few.")
 
 
-def auto(task: Task, items: Sequence[Item], backends: Backends, settings: NoSettings) -> Outcome:
-    model = fit(task, items, backends)
-    found = dict(zip(model.sample, model.predict(model.sample), strict=True))
+def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
+    llm, share = backends.llm, 1.0 if model.head.needs_teacher else UNSURE_SHARE
+    budget = llm_rows(backends, rows, share)
+    spare = min(budget * (rows - len(model.head.sample)) // max(1, rows), max(0, budget - FIRST_LLM_ROWS))
+    teacher = KINDS[model.task.target.name].teacher(model, llm)
+    if teacher is None:
+        remark(f"On a trial, {llm.name} added nothing to the encoder, so it gets no say.")
+        return model
+    if isinstance(llm, LocalLLM) and budget and teacher.price:
+        seconds = progress.duration(local_seconds(budget * teacher.price, llm.hardware, llm.files))
+        progress.say(f"Asking {llm.name} about {budget:,} rows should take about {seconds}.")
+    return replace(teach(model, teacher, budget - spare, budget / rows if rows else share), spare_rows=spare)
+
+
+def llm_rows(backends: Backends, rows: int, share: float) -> int:
+    """How many of so many rows may go to the LLM, where `auto` would send this share of them."""
+    if (wanted := backends.asking.llm_rows) is not None:
+        return rows if wanted == "all" else min(rows, int(wanted))
+    slow = backends.hardware.on_cpu and not backends.asking.base_url
+    return min(math.ceil(round(rows * share, 6)), CPU_LLM_ROWS if slow else rows)
+
+
+def label_items(model: Model, items: Sequence[Item]) -> list[Prediction]:
+    sample = model.head.sample
+    found = dict(zip(sample, model.predict(sample), strict=True))
     rest = [item for item in items if item not in found]
-    for start, chunk in progress.chunks("Labelling", rest, CHUNK_ROWS):
-        found.update(zip(chunk, model.predict(chunk, model.allowance(start, len(chunk), len(rest))), strict=True))
-    return model.outcome(items, [found[item] for item in items], backends)
+    found.update(zip(rest, model.predict(rest, model.spare_rows), strict=True))
+    return [found[item] for item in items]
+
+
+def outcome_of(model: Model, items: Sequence[Item], rows: int) -> Outcome:
+    predictions, task, backends = label_items(model, items), model.task, model.head.backends
+    figures: dict[str, Any] = {}
+    if model.teacher:
+        figures = {"llm_error_rate": round(model.teacher.error_rate, 3), **model.teacher.figures}
+    elif "llm" not in backends.in_use and task.target.one_label and not task.paired:
+        asked = llm_rows(backends, rows, UNSURE_SHARE)
+        tokens = (asked + TRIAL_ROWS) * tokens_a_row(items, len(task.labels))
+        figures["llm_would_take"] = {"rows": asked, "seconds": local_seconds(tokens, backends.hardware)}
+    if model.other:
+        figures["other_groups"] = model.other.groups(items, predictions)
+    return Outcome(predictions, figures, doubted=model.head.doubted())
+
+
+def auto(task: Task, items: Sequence[Item], backends: Backends) -> Outcome:
+    return outcome_of(fit(task, items, backends), items, len(items))

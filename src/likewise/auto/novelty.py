@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from likewise.auto.head.kernel import MAX_LANDMARKS, rank_within
 from likewise.auto.head.ridge import Ridge
+from likewise.auto.head.stacked import MAX_LANDMARKS, rank_within
 from likewise.encoders.encoder import unit
 
 DEVIATIONS = 1.7  # below the examples' own mean
@@ -26,12 +26,12 @@ class Novelty:
         """`real` tells examples from the labels' names."""
         kept = np.argsort(rank_within(labels), kind="stable")[:MAX_LANDMARKS]
         means = layers[kept].mean(0, dtype=np.float32)
-        vectors, labels, checks = _joined(layers[kept], means), labels[kept], np.flatnonzero(real[kept])
+        vectors, labels, validation = _joined(layers[kept], means), labels[kept], np.flatnonzero(real[kept])
         cosines = vectors @ vectors.T
         kernel, targets = np.exp(cosines - 1), np.eye(labels.max() + 1, dtype=np.float32)[labels]
-        ridge = Ridge.fit(kernel.__getitem__, len(kept), targets, checks, 0.1)
+        ridge = Ridge.fit(kernel.__getitem__, len(kept), targets, validation, 0.1)
         np.fill_diagonal(cosines, -1)
-        fit = ridge.leaving_each_out(kernel[checks]).max(1) + cosines[checks].max(1)
+        fit = ridge.leaving_each_out(kernel[validation]).max(1) + cosines[validation].max(1)
         return cls(means, vectors, ridge.weights, np.array([fit.mean() - DEVIATIONS * fit.std(), fit.std() + 1e-6]))
 
     def chance(self, layers: np.ndarray) -> np.ndarray:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from likewise.auto.head.classes import label_names
+from likewise.auto.head.training_set import label_names
 from likewise.auto.novelty import ROWS_TO_GROUP, Novelty, largest_groups
 from likewise.encoders.encoder import Encoder
 from likewise.errors import InputError
-from likewise.task import ENCODER, Labelled, Prediction, Task
+from likewise.predictions import ENCODER, Labelled, Prediction
+from likewise.task import Task
 
 FEWEST_EXAMPLES = 10
 
@@ -38,27 +39,19 @@ def without_other(task: Task) -> Task:
 
 
 def fit_novelty(task: Task, encoder: Encoder) -> Novelty:
-    distinct = {
-        text.casefold(): (text, label) for text, label in zip(task.examples.items, task.examples.answers, strict=True)
-    }
-    real, names = [pair for pair in distinct.values() if pair[1] != task.other], label_names(task)
+    distinct = {text.casefold(): (text, label) for text, label in task.examples}
+    real = [pair for pair in distinct.values() if pair[1] != task.other]
     if len(real) < FEWEST_EXAMPLES:
         raise InputError(
             f"--other needs at least {FEWEST_EXAMPLES} examples, to learn how near a fitting row lies. Label more."
         )
-    rows = Labelled(
-        *zip(
-            *real,
-            *(pair for pair in zip(names.items, names.answers, strict=True) if pair[1] != task.other),
-            strict=True,
-        )
-    )
+    rows = Labelled.of([*real, *(pair for pair in label_names(task) if pair[1] != task.other)])
     return Novelty.fit(encoder.encode(rows.items).layers, np.array(rows.answers), np.arange(len(rows)) < len(real))
 
 
 def with_other(predictions: Sequence[Prediction], chances: np.ndarray, other: int) -> list[Prediction]:
     return [
-        Prediction(other, chance, one.answer, ENCODER, one.note)
+        replace(one, answer=other, confidence=chance, runner_up=one.answer, decided_by=ENCODER)
         if chance > 0.5 and one.answer != other
         else replace(one, confidence=one.confidence and one.confidence * (1 - chance * (one.answer != other)))
         for one, chance in zip(predictions, chances.tolist(), strict=True)

@@ -5,33 +5,20 @@ from typing import Any
 
 import click
 
+import likewise
 from likewise import progress
+from likewise.calls import CompareCall
 from likewise.cli import flags
 from likewise.cli.printing import percent, print_table
 
 
 @click.command(short_help="Try several methods on labels that you already have.")
 @click.argument("tables", type=flags.FILE, nargs=-1, required=True)
-@click.option("--methods", required=True, metavar="A,B", help="Such as auto,lpl,bids:hints=false,knn.")
-@click.option("--keep", multiple=True, metavar="N|P%", help="Labels left visible [5%; with --source or --examples, 0].")
 @flags.output("A folder for results.json and report.html. Finished runs in it are not repeated.", "DIR")
-@click.option("--seeds", type=int, metavar="N", help="Repeat each run with this many seeds [1].")
-@click.option("--rows", type=int, metavar="N", help="Use only each table's first rows.")
-@flags.rare(
-    "--sampling", multiple=True, metavar="KIND", help="Of the kept labels: balanced, skewed or random [balanced]."
-)
-@flags.task
-@click.option("--encoder", multiple=True, metavar="NAME", help=f"{flags.ENCODER_HELP} May be repeated.")
-@flags.effort
-@click.option("--llm", multiple=True, metavar="NAME", help=f"{flags.LLM_HELP} May be repeated.")
-@flags.asking
-@flags.running
-@flags.help_all
+@flags.of(CompareCall, without=("output", "min_confidence"))
 def compare(tables: tuple[Path, ...], output: Path, **given: Any) -> None:
     """Hide all but some of the labels of TABLES, run several methods, and score each on the rest."""
-    from likewise.api import compare as comparison
-
-    results = comparison.compare(list(tables), output=output, progress=True, **flags.given(given))
+    results = likewise.compare(list(tables), output=output, progress=True, **flags.given(given))
     print_results(results)
     progress.say(f"Wrote {output / 'results.json'} and {output / 'report.html'}.")
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+import likewise
+from likewise.calls import EvaluateCall
 from likewise.cli import flags
 from likewise.cli.printing import percent, print_table
 from likewise.errors import listing
@@ -15,19 +17,11 @@ CLASSES_SHOWN = 10
 
 @click.command(short_help="Score a labelled table against right answers.")
 @click.argument("file", type=flags.FILE)
-@click.option("--gold", metavar="COL", help="The column of right answers [label].")
-@click.option("--against", type=flags.FILE, metavar="FILE", help="The labelled table that an audit sheet came from.")
-@click.option(
-    "--precision", type=float, metavar="P", help="Find the confidence above which this accuracy holds [0.95]."
-)
+@flags.of(EvaluateCall)
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
-@flags.texts
-@flags.missing
 def evaluate(file: Path, as_json: bool, **given: Any) -> None:
     """Score the `predicted` column of FILE against right answers, skipping examples and their copies."""
-    from likewise.evaluation import scoring
-
-    figures = scoring.evaluate(file, **flags.given(given))
+    figures = likewise.evaluate(file, progress=True, **flags.given(given))
     if as_json:
         click.echo(json.dumps(figures, indent=1))
     else:

@@ -1,7 +1,8 @@
-"""Options that several commands share. Each reaches the Python API under the same name."""
+"""A command's options, from the groups that declare them."""
 
 import shlex
 from collections.abc import Callable
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +12,37 @@ from likewise.errors import InputError, listing
 
 FILE = click.Path(path_type=Path)
 Decorator = Callable[[Any], Any]
+SHORT = {"output": ["-o", "--output"], "n": ["-n"]}
 
 
-def together(*decorators: Decorator) -> Decorator:
+def of(*groups: Any, without: tuple[str, ...] = ()) -> Decorator:
+    """An option that the user leaves out is None or empty, so that defaults live only in the groups."""
+
     def apply(command: Any) -> Any:
-        for decorator in reversed(decorators):
-            command = decorator(command)
+        declared = {
+            one.name: one for group in groups for one in fields(group) if one.metadata and one.name not in without
+        }
+        if any(one.metadata.get("hidden") for one in declared.values()):
+            settings: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False, "callback": _show_all}
+            command = click.option("--help-all", help="Show every option.", **settings)(command)
+        for name, one in reversed(declared.items()):
+            settings = dict(one.metadata)
+            if one.default and one.default is not MISSING:
+                settings["help"] = f"{settings['help'][:-1]} [{one.default}]."
+            if settings["metavar"] in ("FILE", "DIR"):
+                settings["type"] = FILE
+            command = click.option(*SHORT.get(name, [f"--{name.replace('_', '-')}"]), **settings)(command)
         return command
 
     return apply
 
 
+def output(help_text: str, metavar: str = "FILE") -> Decorator:
+    return click.option(*SHORT["output"], type=FILE, required=True, metavar=metavar, help=help_text)
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Only the options that the user set, so that defaults live in one place."""
     return {name: value for name, value in options.items() if value is not None and value != ()}
-
-
-def files_named(options: dict[str, Any]) -> list[Path]:
-    named = [*options.get("examples", ()), *options.get("source", ()), options.get("labels")]
-    return [Path(name) for name in named if name and len(str(name)) < 250]
 
 
 def _show_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -52,57 +65,6 @@ def refuse_repeats(command: click.Command) -> None:
     for option in command.params:
         if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
             option.multiple, option.callback = True, only
-
-
-def rare(*names: str, **settings: Any) -> Decorator:
-    return click.option(*names, hidden=True, **settings)
-
-
-def output(help_text: str, metavar: str = "FILE") -> Decorator:
-    return click.option("-o", "--output", type=FILE, required=True, metavar=metavar, help=help_text)
-
-
-help_all = click.option(
-    "--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all, help="Show every option."
-)
-texts = together(
-    click.option("--text", multiple=True, metavar="COL", help="The text column [text]. Several are joined."),
-    click.option("--pair", nargs=2, metavar="COL COL", help="Two texts whose relation is labelled."),
-    click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
-    click.option("--encoding", metavar="NAME", help="A text file's encoding, where the guess is wrong."),
-)
-missing = click.option("--missing", multiple=True, metavar="VALUE", help="Means 'not labelled', such as NA or -1.")
-task = together(
-    texts,
-    missing,
-    click.option("--entities", is_flag=True, help="Mark spans. --labels names their types."),
-    click.option("--label", metavar="COL", help="The label column [label]. Rows with a value are examples."),
-    click.option("--examples", type=FILE, multiple=True, metavar="FILE", help="More labelled rows. Later files win."),
-    click.option("--source", type=FILE, multiple=True, metavar="FILE", help="Labelled rows from another domain."),
-    click.option("--labels", metavar="A,B|FILE", help="All the labels, each optionally 'name: description'."),
-    click.option("--instruction", metavar="TEXT", help="What the labels mean, in a sentence."),
-    click.option("--where", multiple=True, metavar="COL=VALUE", help="Work only on these rows."),
-    rare("--rename", multiple=True, metavar="OLD=NEW", help="Map a header of --examples or --source."),
-)
-effort = click.option("--effort", metavar="normal|high", help="high adds a second encoder: better, in twice the time.")
-running = together(
-    rare("--seed", type=int, metavar="N", help="For every random choice [0]."),
-    rare("--no-cache", is_flag=True, help="Neither read nor write the cache."),
-    rare("--device", metavar="NAME", help="cpu, cuda, cuda:1 ... [a GPU if there is one]"),
-)
-asking = together(
-    click.option("--llm-rows", metavar="N|all", help="At most this many rows go to the LLM."),
-    click.option("--base-url", metavar="URL", help="An OpenAI-compatible server. Its key is LIKEWISE_API_KEY."),
-    rare("--concurrency", type=int, metavar="N", help="Requests in flight at once [8]."),
-    rare("--context", type=int, metavar="TOKENS", help="The served model's window [4096]."),
-    rare("--price-in", type=float, metavar="PRICE", help="Per million prompt tokens."),
-    rare("--price-out", type=float, metavar="PRICE", help="Per million completion tokens."),
-    rare("--max-tokens", type=int, metavar="N", help="Stop asking the server before this many tokens."),
-    rare("--max-cost", type=float, metavar="MONEY", help="Stop asking the server before this cost."),
-    rare("--set", multiple=True, metavar="KEY=VALUE", help="A method's own setting."),
-)
-ENCODER_HELP = "A sentence-transformers model or folder [all-mpnet-base-v2]."
-LLM_HELP = "local, a hub name, a folder, none, or the server's model."
 
 
 def command_line(argument: Path, **options: Any) -> str:

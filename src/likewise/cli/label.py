@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+import likewise
+from likewise.calls import LabelCall
 from likewise.cli import flags
 from likewise.cli.summary import say_estimate, say_summary
 from likewise.errors import WorkError
@@ -12,50 +14,30 @@ from likewise.errors import WorkError
 
 @click.command(short_help="Give every row a label.")
 @click.argument("table", type=flags.FILE, required=False, metavar="TABLE")
-@click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="csv, tsv, jsonl, json, parquet or xlsx.")
-@flags.task
-@click.option("--min-confidence", type=float, metavar="P", help="Leave less sure rows unlabelled.")
-@click.option("--other", metavar="NAME", help="The label for rows that fit none.")
-@click.option("--save", type=flags.FILE, metavar="DIR", help="Also keep a small model, for `likewise predict`.")
-@click.option("--encoder", metavar="NAME", help=flags.ENCODER_HELP)
-@flags.effort
-@click.option("--llm", metavar="NAME", help=flags.LLM_HELP)
-@flags.asking
+@flags.of(LabelCall)
 @click.option("--dry-run", is_flag=True, help="Estimate the LLM's tokens, time and cost. Send nothing.")
 @click.option("--stats", type=flags.FILE, metavar="FILE.json", help="Write counts of rows, tokens and time.")
-@flags.rare("--method", metavar="NAME", help="auto, lpl, bids, or a baseline: see docs/methods.md.")
-@flags.rare("--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Stream a Parquet table through Ray.")
-@flags.running
-@flags.help_all
-def label(
-    table: Path | None, output: Path | None, stats: Path | None, dry_run: bool, ray: str | None, **given: Any
-) -> None:
+def label(table: Path | None, stats: Path | None, dry_run: bool, **given: Any) -> None:
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
-    from likewise.api import label as api
-    from likewise.options import Options
-    from likewise.tables.files import check_is_no_table, check_output
+    from likewise.job.prepare import files_of
+    from likewise.saved.files import model_paths
+    from likewise.tables.files import check_is_no_table
     from likewise.tables.writing import check_writable, write_json_file
 
-    if table is None and ray not in (None, "local"):  # a bare --ray has taken it for an address
-        table, ray = Path(str(ray)), "local"
+    if table is None and given["ray"] not in (None, "local"):  # a bare --ray has taken it for an address
+        table, given["ray"] = Path(given["ray"]), "local"
     if table is None:
         raise click.UsageError("Missing argument 'TABLE'.")
-    if output is None and not dry_run:
+    if not (output := given["output"]) and not dry_run:
         raise click.UsageError("Name the file to write with -o, such as -o labelled.csv.")
-    options, inputs = Options.of(flags.given(given)), [table, *flags.files_named(given)]
-    if output:
-        check_output(output, inputs)
     if stats:
-        check_writable(stats, [*inputs, *filter(None, [output]), *api.model_paths(options.save)])
+        inputs = files_of(table, LabelCall(table, **flags.given(given)))
+        check_writable(stats, [*inputs, *filter(None, [output]), *model_paths(given["save"])])
         check_is_no_table(stats, ".json")
-    if ray and dry_run:
-        raise click.UsageError("--dry-run cannot go with --ray. Try it on one file of the table, without --ray.")
-    if dry_run or output is None:
-        counted = api.estimate_job(api.read_job(table, options), options)
-        say_estimate(counted)
+    if dry_run:
+        say_estimate(counted := likewise.estimate(table, progress=True, **flags.given(given)))
     else:
-        counted = api.label(table, output=output, ray=ray or False, progress=True, **flags.given(given)).stats
-        say_summary(counted, output)
+        say_summary(counted := likewise.label(table, progress=True, **flags.given(given)).stats, output)
     if stats:
         write_json_file(counted, stats)
     if not dry_run and (failures := counted.get("llm", {}).get("failures")):

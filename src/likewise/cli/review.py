@@ -7,6 +7,7 @@ import click
 
 from likewise.cli import flags
 from likewise.errors import need_extra
+from likewise.options import ModelOptions, Options, TaskOptions
 
 
 @click.command(short_help="Label, correct and audit rows in a local web page.")
@@ -14,20 +15,16 @@ from likewise.errors import need_extra
 @click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="What the page's button writes [TABLE-labelled].")
 @click.option("--port", type=click.IntRange(0, 65535), help="On 127.0.0.1 [any free one].")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
-@flags.task
-@click.option("--encoder", metavar="NAME", help=flags.ENCODER_HELP)
-@flags.running
-@flags.help_all
+@flags.of(TaskOptions, ModelOptions, without=("other",))
 def review(table: Path, output: Path | None, port: int | None, no_browser: bool, **given: Any) -> None:
     """Offer the most useful rows of TABLE, one at a time. Each label is kept at once in TABLE.review.jsonl."""
-    from likewise.api.label import read_job
-    from likewise.options import Options
+    from likewise.job.prepare import files_of, read_job
     from likewise.tables.files import check_holds, check_output
     from likewise.tables.writing import check_writable
 
     need_extra("review", "flask")
-    options, output = Options.of(flags.given(given)), output or table.with_stem(f"{table.stem}-labelled")
-    journal, inputs = table.with_name(f"{table.name}.review.jsonl"), [table, *flags.files_named(given)]
+    options, output = Options(llm="none", **flags.given(given)), output or table.with_stem(f"{table.stem}-labelled")
+    journal, inputs = table.with_name(f"{table.name}.review.jsonl"), files_of(table, options)
     job = read_job(table, options, need_labels=False)
     check_output(output, [*inputs, journal])
     check_writable(journal, inputs)
@@ -35,4 +32,8 @@ def review(table: Path, output: Path | None, port: int | None, no_browser: bool,
     from likewise.review.server import serve
     from likewise.review.session import Session
 
-    serve(Session(job, options, journal, output), port or 0, open_browser=not no_browser)
+    serve(
+        Session(job, options, journal, output, closed=options.labels is not None),
+        port or 0,
+        open_browser=not no_browser,
+    )

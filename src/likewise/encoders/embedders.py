@@ -19,7 +19,7 @@ INNER_DEPTHS = (7 / 12, 10 / 12)
 OLD_POOLING_KEYS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
 INT8_COSINE = 0.995  # an encoder whose int8 vectors lie further from its own is run without
 # Texts of many kinds, to show how large each channel gets. They are fixed, so a vector depends on its text alone.
-# They also mark the middle of the space for `ConcatenatedEncoder`. Changing them changes predictions: raise encoder.RECIPE.
+# They also mark the middle of a second encoder's space. Changing them changes predictions: raise encoder.RECIPE.
 CALIBRATION = [
     "Hi",
     "set an alarm for seven",

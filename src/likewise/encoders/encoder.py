@@ -11,9 +11,11 @@ import torch
 
 from likewise import progress
 from likewise.encoders.embedders import Embedder, load_embedder
-from likewise.runtime.cache import VECTOR, Cache, Cost, key_of, key_of_text
+from likewise.runtime.cache import VECTOR, Cache, key_of, key_of_text
 from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
 from likewise.runtime.hub import ModelFiles
+from likewise.runtime.lazy import LoadsLazily
+from likewise.tally import Tally
 
 MAX_TOKENS = 4096  # of one text; the rest is not read
 MAX_CHARACTERS = 16 * MAX_TOKENS  # spares the tokenizer text that is past that limit anyway
@@ -38,20 +40,17 @@ class Encoding(Protocol):
 
 
 @dataclass
-class EncoderUsage:
+class EncoderUsage(Tally):
     texts: int = 0
     tokens: int = 0
     cached: int = 0
     seconds: float = 0.0
 
 
-class Encoder:
+class Encoder(LoadsLazily):
     def __init__(self, files: ModelFiles, hardware: Hardware, cache: Cache) -> None:
         self.name, self.files, self.hardware, self.cache = files.name, files, hardware, cache
         self.usage = EncoderUsage()
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Encoder, (self.files, self.hardware, self.cache)
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -59,38 +58,30 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         """Each distinct text is encoded once. A long one is encoded in pieces, which are averaged."""
-        places = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.weight_bits)
+        keys = {text: key_of_text(recipe, text) for text in texts}
+        places = {key: place for place, key in enumerate(keys.values())}
         layers, cut = np.zeros((0, 0, 0), np.float16), np.zeros(len(places), bool)
-        for text, record in self._records(list(places)):
+        for key, record in self.cache.through(
+            VECTOR, {key: text for text, key in keys.items()}, self._records, self.usage
+        ):
             vectors = np.frombuffer(record, np.float16, offset=2).reshape(record[1], -1)
             if not len(layers):
                 layers = np.empty((len(places), *vectors.shape), np.float16)
-            layers[places[text]], cut[places[text]] = vectors, record[0]
+            layers[places[key]], cut[places[key]] = vectors, record[0]
         if len(places) == len(texts):
             return Encoded(layers, cut)
-        order = [places[text] for text in texts]
+        order = [places[keys[text]] for text in texts]
         return Encoded(layers[order], cut[order])
 
-    def _records(self, texts: list[str]) -> Iterator[tuple[str, bytes]]:
+    def _records(self, texts: list[str]) -> Iterator[tuple[list[int], list[bytes]]]:
         """A record is one byte for "cut", one for the number of layers, then the vectors."""
-        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.weight_bits)
-        keys = {text: key_of_text(recipe, text) for text in texts}
-        found = self.cache.get(list(keys.values()))
-        self.usage.cached += len(found)
         # Texts of like length share batches. Longest first, the time left is never underestimated.
-        missing = sorted((text for text in texts if keys[text] not in found), key=len, reverse=True)
-        yield from ((text, found.pop(key)) for text, key in keys.items() if key in found)
-        with progress.bar("Encoding", len(missing)) as advance:
+        order = sorted(range(len(texts)), key=lambda place: len(texts[place]), reverse=True)
+        with progress.bar("Encoding", len(texts)) as advance:
             step = TEXTS_AT_ONCE * int(np.clip(self.hardware.scale, 1, 8))
-            for start in range(0, len(missing), step):
-                some = missing[start : start + step]
-                before, records = self.usage.seconds, self._compute(some, advance)
-                self.cache.put(
-                    VECTOR,
-                    {keys[text]: record for text, record in zip(some, records, strict=True)},
-                    Cost(self.usage.seconds - before),
-                )
-                yield from zip(some, records, strict=True)
+            for places in (order[start : start + step] for start in range(0, len(order), step)):
+                yield places, self._compute([texts[place] for place in places], advance)
 
     def _compute(self, texts: list[str], advance: Any) -> list[bytes]:
         embedder, start = self.embedder, time.perf_counter()

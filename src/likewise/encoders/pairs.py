@@ -1,7 +1,7 @@
 """Pairs of texts to vectors: how the two sentence vectors differ, and what an inference model makes of the pair."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,10 @@ import torch
 
 from likewise import progress
 from likewise.encoders.encoder import Encoded, Encoder, unit
-from likewise.runtime.cache import VECTOR, Cost, key_of
-from likewise.runtime.clock import work_clock
+from likewise.runtime.cache import VECTOR, key_of
 from likewise.runtime.hardware import BLOCK_TOKENS
 from likewise.runtime.hub import ModelFiles
+from likewise.runtime.lazy import LoadsLazily
 from likewise.runtime.loading import load_model, load_tokenizer
 
 MAX_TOKENS = 384
@@ -21,14 +21,11 @@ PREMISE_CHARACTERS = 1000
 SENTENCE_END = re.compile(r"(?<=[.!?;。])\s+|\n+")
 
 
-class PairEncoder:
+class PairEncoder(LoadsLazily):
     def __init__(self, files: ModelFiles, encoder: Encoder) -> None:
         self.files, self.encoder = files, encoder
         names = files.json("config.json")["id2label"]
         self.relations = [names[str(i)].casefold() for i in range(len(names))]
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return PairEncoder, (self.files, self.encoder)
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
@@ -46,26 +43,22 @@ class PairEncoder:
 
     def judge(self, pairs: Sequence[tuple[str, str]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The logits of `relations`, the state that they are read from, and whether the pair was cut."""
-        cache, hardware = self.encoder.cache, self.encoder.hardware
-        keys = [key_of("pair", self.files.revision, str(hardware.dtype), pair) for pair in pairs]
-        found = cache.get(keys)
-        missing = list({key: pair for key, pair in zip(keys, pairs, strict=True) if key not in found}.items())
-        with progress.bar("Reading pairs", len(missing)) as advance:
-            shown = [(self._relevant(*pair), pair[1]) for _, pair in missing]
-            start = work_clock()
-            for batch, records in hardware.in_batches(
-                [(len(a) + len(b)) // 4 + 3 for a, b in shown],
-                2 * BLOCK_TOKENS,
-                lambda some: self._run([shown[i] for i in some], [shown[i] != missing[i][1] for i in some]),
-            ):
-                new = {missing[i][0]: record.tobytes() for i, record in zip(batch, records, strict=True)}
-                cache.put(VECTOR, new, Cost(work_clock() - start))
-                start = work_clock()
-                found |= new
-                advance(len(batch))
+        keys = [key_of("pair", self.files.revision, str(self.encoder.hardware.dtype), pair) for pair in pairs]
+        found = dict(self.encoder.cache.through(VECTOR, dict(zip(keys, pairs, strict=True)), self._records))
         records = np.stack([np.frombuffer(found[key], np.float16) for key in keys]).astype(np.float32)
         cut, logits, states = np.hsplit(records, [1, 1 + len(self.relations)])
         return logits, states, cut[:, 0] > 0
+
+    def _records(self, pairs: list[tuple[str, str]]) -> Iterator[tuple[list[int], list[bytes]]]:
+        shown = [(self._relevant(*pair), pair[1]) for pair in pairs]
+        with progress.bar("Reading pairs", len(pairs)) as advance:
+            for batch, records in self.encoder.hardware.in_batches(
+                [(len(a) + len(b)) // 4 + 3 for a, b in shown],
+                2 * BLOCK_TOKENS,
+                lambda some: self._run([shown[i] for i in some], [shown[i] != pairs[i] for i in some]),
+            ):
+                yield batch, [record.tobytes() for record in records]
+                advance(len(batch))
 
     @torch.inference_mode()
     def _run(self, pairs: list[tuple[str, str]], shortened: list[bool]) -> np.ndarray:

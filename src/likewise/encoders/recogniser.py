@@ -7,6 +7,7 @@ from typing import Any
 from likewise import progress
 from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
 from likewise.runtime.hub import ModelFiles
+from likewise.runtime.lazy import LoadsLazily
 from likewise.runtime.loading import load_model, load_tokenizer, loading
 
 TAGS = {
@@ -20,12 +21,9 @@ def tag_of(name: str) -> str | None:
     return next((tag for tag, names in TAGS.items() if name.casefold() in names), None)
 
 
-class EntityFinder:
+class EntityFinder(LoadsLazily):
     def __init__(self, files: ModelFiles, hardware: Hardware) -> None:
         self.files, self.hardware = files, hardware
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return EntityFinder, (self.files, self.hardware)
 
     @cached_property
     def _mark(self) -> Any:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import regex
 import torch
 
 from likewise import progress
@@ -13,25 +12,17 @@ from likewise.encoders.bert import PackedBert
 from likewise.encoders.embedders import framing, read_tokenizer
 from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
 from likewise.runtime.hub import ModelFiles
+from likewise.runtime.lazy import LoadsLazily
+from likewise.words import split_words
 
-# In scripts without spaces, every character is a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hangul}"
-WORD = regex.compile(rf"[\w--[{_UNSPACED}_]]+|(?=\S)\X", regex.VERSION1)
 DEPTHS = (6, 9)  # the layers read; those above are not run
 PIECE_TOKENS = 254
 TEXTS_AT_ONCE = 512
 
 
-def split_words(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in WORD.finditer(text)]
-
-
-class WordEncoder:
+class WordEncoder(LoadsLazily):
     def __init__(self, files: ModelFiles, hardware: Hardware) -> None:
         self.files, self.hardware = files, hardware
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return WordEncoder, (self.files, self.hardware)
 
     @cached_property
     def bert(self) -> PackedBert:

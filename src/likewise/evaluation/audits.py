@@ -11,6 +11,7 @@ from likewise.errors import InputError
 from likewise.evaluation.labelled import LabelledTable
 from likewise.job.examples import Marked
 from likewise.job.matching import ROW_KEY, match_rows, text_key
+from likewise.predictions import flat
 from likewise.tables.table import Table, as_text
 from likewise.targets.labels import unpadded_key
 
@@ -37,10 +38,12 @@ def _seals(labelled: LabelledTable, rows: Sequence[int]) -> dict[int, str]:
     """A digest of a row's prediction and of how often each label was predicted. Sorting or saving changes neither."""
 
     def said(row: int) -> str:
-        mark = labelled.predicted[row]
-        if isinstance(mark, list):  # a CSV may move the offsets
-            return " ".join(f"{end - start}:{unpadded_key(kind)}" for start, end, kind in mark)
-        return unpadded_key(mark)
+        mark, target = labelled.predicted[row], labelled.layout.target
+        return (
+            ""
+            if mark is None
+            else target.described(target.relabelled(mark, unpadded_key), flat(labelled.items[row] or ""))
+        )
 
     whole = hashlib.sha256(ascii(sorted(Counter(map(said, labelled.auditable)).items())).encode()).hexdigest()
     seals = {row: ascii((whole, text_key(labelled.items[row] or ""), said(row))) for row in rows}
@@ -50,9 +53,9 @@ def _seals(labelled: LabelledTable, rows: Sequence[int]) -> dict[int, str]:
 def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
     layout = labelled.layout
     if not any(labelled.items) and not labelled.table.find(ROW_KEY):
-        layout.items(labelled.table)  # raises, naming the missing column
+        layout.need_texts(labelled.table)
     items = layout.items(sheet) if all(map(sheet.find, layout.texts)) else [None] * len(sheet)
-    checked = Marked(sheet, items, layout.marks(sheet, layout.label_column(sheet), items, missing))
+    checked = Marked.read(sheet, layout, items, missing)
     if not checked.labelled():
         raise InputError(f"There is nothing to score: {layout.label!r} is empty in {sheet.title}. Fill it in first.")
     matches = match_rows(labelled.table, labelled.items, sheet, items)

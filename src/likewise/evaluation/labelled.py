@@ -1,16 +1,18 @@
 """A table that likewise has labelled, read back; and which of its rows may be scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from likewise.job.layout import Layout, open_table
-from likewise.job.output import OUTPUT_COLUMNS
-from likewise.job.taught import COPY_NOTE, Taught
-from likewise.options import Options
+from likewise.job.output import OUTPUT_COLUMNS, WORDS
+from likewise.job.taught import Taught
+from likewise.options import TableOptions
+from likewise.predictions import ENCODER, LLM, Item, Note
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text, folded
-from likewise.task import ENCODER, LLM, Item
+from likewise.targets.labels import LabelSet, gather_labels
+from likewise.targets.registry import target_in
 
 NOT_OURS = "It must be a table that `likewise label` wrote; to score a sheet, use: evaluate SHEET --against LABELLED."
 
@@ -23,13 +25,15 @@ class LabelledTable:
     predicted: list[Any]  # as `Layout.marks` gives them
 
     @classmethod
-    def read(cls, data: Any, title: str, options: Options, sheet: str | None = None) -> "LabelledTable":
-        table = open_table(data, title, options, "predicted", sheet=sheet)
+    def read(
+        cls, data: Any, title: str, options: TableOptions, label: str | None, *, own: bool = True
+    ) -> "LabelledTable":
+        table = open_table(data, title, options, label or "label", "predicted", own=own)
         column = table.need("predicted", NOT_OURS)
-        entities = any(text == "[]" or text.startswith('[{"') for text in map(as_text, column.values()[:10_000]))
+        target = target_in(filter(None, map(as_text, column.values())))
         # A table of one column keeps its text column, whatever its name.
-        layout = Layout.of(table.without(OUTPUT_COLUMNS), replace(options, entities=entities))
-        has_texts = entities or options.text or options.pair or all(map(table.find, layout.texts))
+        layout = Layout.of(table.without(OUTPUT_COLUMNS), options, target, label)
+        has_texts = target.has_offsets or options.text or options.pair or all(map(table.find, layout.texts))
         items = layout.items(table) if has_texts else [None] * len(table)
         return cls(layout.marking(table), layout, items, layout.marks(table, column, items))
 
@@ -37,6 +41,11 @@ class LabelledTable:
         """An output column as text. A missing one is blank."""
         column = self.table.find(name)
         return list(map(as_text, column.values())) if column else [""] * len(self.table)
+
+    @cached_property
+    def labels(self) -> LabelSet:
+        marks = (mark for mark in self.predicted if mark is not None)
+        return gather_labels([], [name for mark in marks for name in self.layout.target.labels_in(mark)])
 
     @cached_property
     def confidence(self) -> list[float | None]:
@@ -63,7 +72,7 @@ class LabelledTable:
         """Whether a row taught the model nothing, and copies no row that did."""
         taught = Taught.of(item for item, given in zip(self.items, self.given, strict=True) if given)
         rows = zip(self.items, self.given, self.cells("note"), strict=True)
-        return [not (given or COPY_NOTE in note.casefold() or item in taught) for item, given, note in rows]
+        return [not (given or WORDS[Note.COPY] in note.casefold() or item in taught) for item, given, note in rows]
 
     @cached_property
     def auditable(self) -> list[int]:

@@ -1,10 +1,15 @@
-"""Which of a table's labels a comparison keeps."""
+"""Which of a table's labels a comparison keeps, and the trial that sees only those."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from likewise.errors import InputError
+from likewise.job.prepare import Job, read_job
+from likewise.options import Options
+from likewise.tables.table import Column
 
 SAMPLINGS = ("balanced", "skewed", "random")
 MAJORITY_SHARE = 0.6
@@ -41,3 +46,20 @@ def kept_rows(labels: Mapping[int, Hashable], count: int, sampling: str, seed: i
         largest, extra = max(classes.values(), key=len), max(0, round(MAJORITY_SHARE * (count - len(classes))))
         turn |= {row: -1.0 if place <= extra else 2.0 for place, row in enumerate(largest) if place}
     return sorted(sorted(rows, key=turn.__getitem__)[:count])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method on one table, in one setting, with one seed."""
+
+    about: dict[str, Any]
+    whole: Job  # with every label, which only scoring sees
+    kept: list[int]
+    options: Options
+
+    def hidden(self) -> Job:
+        table, kept = self.whole.table, set(self.kept)
+        column = self.whole.layout.label_column(table)
+        assert column is not None
+        cells = [cell if row in kept else None for row, cell in enumerate(column.values())]
+        return read_job(table.without([column.name]).extended([Column(column.name, cells)]), self.options)

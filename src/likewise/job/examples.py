@@ -10,22 +10,29 @@ from likewise.errors import InputError, suggestion
 from likewise.job.layout import Layout, open_table
 from likewise.job.matching import ROW_KEY, match_rows
 from likewise.job.where import rows_where
-from likewise.options import Options, assignments
+from likewise.options import TaskOptions, assignments
+from likewise.predictions import Item
 from likewise.remarks import remark
 from likewise.tables.frames import library_of
 from likewise.tables.table import Table
+from likewise.targets.base import Target
 from likewise.targets.labels import unpadded_key
-from likewise.targets.spans import moved_spans
-from likewise.task import Item
 
 
 @dataclass(frozen=True)
 class Marked:
     """A table's rows, each with its item and its label, either of which may be None."""
 
+    target: Target
     table: Table
     items: list[Item | None]
     marks: list[Any]
+
+    @classmethod
+    def read(cls, table: Table, layout: Layout, items: list[Item | None], missing: Any, column: Any = None) -> "Marked":
+        return cls(
+            layout.target, table, items, layout.marks(table, column or layout.label_column(table), items, missing)
+        )
 
     def labelled(self) -> list[int]:
         return [row for row, mark in enumerate(self.marks) if mark is not None]
@@ -36,18 +43,20 @@ class Marked:
     def mark_for(self, row: int, item: Item | None) -> Any:
         """A row's label as it applies to the table's own copy of its text."""
         mark, own = self.marks[row], self.items[row]
-        if isinstance(mark, list) and item != own:
-            return moved_spans(mark, own or "", item or "", self.table.row_name(row))
-        return mark
+        return mark if item == own else self.target.moved(mark, own, item, self.table.row_name(row))
 
 
-def read_marked(options: Options, layout: Layout) -> tuple[list[Marked], list[Marked]]:
+def read_marked(options: TaskOptions, layout: Layout) -> tuple[list[Marked], list[Marked]]:
     """The tables of --examples and those of --source."""
+    old_names = [old for old, _ in assignments(options.rename, "--rename")]
     groups = [
-        [open_table(_with_names(data, layout), flag, options, *layout.texts) for data in _each_table(given)]
+        [
+            open_table(_with_names(data, layout), flag, options, *layout.texts, layout.label, *old_names, own=False)
+            for data in _each_table(given)
+        ]
         for flag, given in [("--examples", options.examples), ("--source", options.source)]
     ]
-    for old, _ in assignments(options.rename, "--rename"):
+    for old in old_names:
         if not any(table.find(old) for tables in groups for table in tables):
             names = [name for tables in groups for table in tables for name in table.names]
             raise InputError(
@@ -58,21 +67,21 @@ def read_marked(options: Options, layout: Layout) -> tuple[list[Marked], list[Ma
     return [_within_where(file, options) for file in examples], sources
 
 
-def _marked(table: Table, layout: Layout, options: Options) -> Marked:
+def _marked(table: Table, layout: Layout, options: TaskOptions) -> Marked:
     renames = [(table.find(old), new) for old, new in assignments(options.rename, "--rename")]
     table = table.renamed({column.name: new.strip() for column, new in renames if column})
-    if layout.kind != "pairs" and not any(map(table.find, layout.texts)) and table.find("text"):
+    if not layout.paired and not any(map(table.find, layout.texts)) and table.find("text"):
         layout = replace(layout, texts=("text",))
     advice = "Use the table's column names, or map others with --rename OLD=NEW."
     items = layout.items(table, advice)
     column = layout.label_column(table) or table.find("label") or table.need(layout.label, advice)
-    marked = Marked(table, items, layout.marks(table, column, items, options.missing))
+    marked = Marked.read(table, layout, items, options.missing, column)
     if not any(items[row] or table.find(ROW_KEY) for row in marked.labelled()):
         raise InputError(f"No row of {table.title} has both a text and a value in {column.name!r}. Label some first.")
     return marked
 
 
-def _within_where(file: Marked, options: Options) -> Marked:
+def _within_where(file: Marked, options: TaskOptions) -> Marked:
     chosen = rows_where(file.table, options, where_present=True)
     if left_out := sum(not chosen[row] for row in file.labelled()):
         remark(f"{left_out:,} labelled rows of {file.table.title} do not match --where, so they teach nothing.")
@@ -89,7 +98,7 @@ def _each_table(given: Any) -> list[Any]:
 
 def _with_names(data: Any, layout: Layout) -> Any:
     """Rows given as (text, label) or (first, second, label) become dictionaries."""
-    names = [*(layout.texts if layout.kind == "pairs" else ["text"]), layout.label]
+    names = [*(layout.texts if layout.paired else ["text"]), layout.label]
     if isinstance(data, list | tuple) and all(isinstance(row, list | tuple) and len(row) == len(names) for row in data):
         return [dict(zip(names, row, strict=True)) for row in data]
     return data

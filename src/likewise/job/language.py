@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from likewise.predictions import Item
 from likewise.runtime.cache import Cache, key_of
-from likewise.task import Item
 
 ROWS, CHARACTERS = 120, 300
 FOREIGN_SHARE = 0.2  # from here on, the multilingual encoder gains more than it loses

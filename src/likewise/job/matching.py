@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from likewise.predictions import Item
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text, unescaped
 from likewise.targets.labels import SHEET_ERRORS
-from likewise.task import Item
 
 ROW_KEY = "row_key"
 NOT_PLAIN = re.compile(r"[^ -~]|\?")  # what a legacy encoding may have turned into question marks

@@ -1,88 +1,117 @@
 """The output: its five columns and their counts."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from likewise.job.prepare import Job
-from likewise.job.taught import COPY_NOTE
-from likewise.tables.extras import extra_rows
+from likewise.predictions import GIVEN, Failure, Item, Note, Outcome, Prediction
+from likewise.tables import extras
 from likewise.tables.table import Column
-from likewise.targets.labels import LabelSet
-from likewise.targets.spans import spans_cell
-from likewise.task import GIVEN, Item, Prediction, joined_notes
+from likewise.tally import Tally
 
 OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")
 UNSURE_BELOW = 0.7
-LEFT_OUT = Prediction(note="left out by --where")
+WORDS = {
+    Note.UNSURE: "confidence below {:g}",
+    Note.CUT: "text cut",
+    Note.CUT_FOR_LLM: "text cut for the LLM",
+    Note.ANSWER_CUT: "answer cut off",
+    Note.HINT_USED: "the hint was used",
+    Note.NOT_ASKED: "not asked",
+    Note.COPY: "copies an example",
+    Note.BLANK: "blank text",
+    Note.BLANK_SIDE: "blank text on one or both sides",
+    Note.LEFT_OUT: "left out by --where",
+    Note.HEADER: extras.HEADER,
+    Note.FOOTER: extras.FOOTER,
+}
 
 
-def row_predictions(
-    job: Job, by_item: Mapping[Item, Prediction], min_confidence: float, doubted: Mapping[Item, int] | None = None
-) -> list[Prediction]:
-    """A given label that looks wrong has the likelier one as its runner-up."""
-    blank = Prediction(note="blank text on one or both sides" if job.layout.kind == "pairs" else "blank text")
-    finished = {item: _finished(prediction, min_confidence) for item, prediction in by_item.items()}
-    for item in filter(job.taught.__contains__, by_item):
-        finished[item] = replace(finished[item], note=joined_notes(finished[item].note, COPY_NOTE))
-    rows = []
-    for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True):
-        if not chosen:
-            rows.append(LEFT_OUT)
-        elif given is not None:
-            rows.append(Prediction(given, 1.0, (doubted or {}).get(item), GIVEN, "" if item else blank.note))
-        else:
-            rows.append(finished[item] if item else blank)
-    for row, kind in extra_rows(job.table).items():
-        rows[row] = Prediction(note=kind)
-    return rows
+@dataclass
+class RowCounts(Tally):
+    rows: int = 0
+    unlabelled: int = 0
+    unsure: int = 0
+    labels: Counter[int] = field(default_factory=Counter)
+    decided_by: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    failures: Counter[Failure] = field(default_factory=Counter)
 
 
-def _finished(prediction: Prediction, min_confidence: float) -> Prediction:
+@dataclass(frozen=True)
+class Output:
+    """What is said of each row of a job's table."""
+
+    job: Job
+    rows: list[Prediction]
+    min_confidence: float
+
+    @classmethod
+    def of(cls, job: Job, items: Sequence[Item], outcome: Outcome, min_confidence: float) -> "Output":
+        """A given label that looks wrong has the likelier one as its runner-up."""
+        blank, left_out = (
+            Prediction(notes=Note.BLANK_SIDE if job.layout.paired else Note.BLANK),
+            Prediction(notes=Note.LEFT_OUT),
+        )
+        pairs = zip(items, outcome.predictions, strict=True)
+        finished = {item: _finished(job, item, prediction, min_confidence) for item, prediction in pairs}
+        rows = []
+        for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True):
+            if not chosen:
+                rows.append(left_out)
+            elif given is not None:
+                rows.append(
+                    Prediction(given, 1.0, outcome.doubted.get(item), GIVEN, Note.NONE if item else blank.notes)
+                )
+            else:
+                rows.append(finished[item] if item else blank)
+        for row, kind in extras.extra_rows(job.table).items():
+            rows[row] = Prediction(notes=Note.HEADER if kind == extras.HEADER else Note.FOOTER)
+        return cls(job, rows, min_confidence)
+
+    def notes(self) -> list[str | None]:
+        return [_worded(row.notes, row.failure, row.confidence is None, self.min_confidence) for row in self.rows]
+
+    def columns(self) -> list[Column]:
+        rows, labels, cell = self.rows, self.job.labels, self.job.layout.target.cell
+        pairs = zip(rows, self.job.items, strict=True)
+        return [
+            Column(
+                "predicted", [None if row.answer is None else cell(row.answer, item, labels) for row, item in pairs]
+            ),
+            Column("confidence", [row.confidence for row in rows], kind=float),
+            Column("runner_up", [None if row.runner_up is None else labels.values[row.runner_up] for row in rows]),
+            Column("decided_by", [row.decided_by for row in rows]),
+            Column("note", self.notes()),
+        ]
+
+    def counts(self) -> RowCounts:
+        rows, answers = self.rows, [row.answer for row in self.rows if row.answer is not None]
+        return RowCounts(
+            len(rows),
+            len(rows) - len(answers),
+            sum(row.confidence is not None and row.confidence < UNSURE_BELOW for row in rows),
+            Counter(label for answer in answers for label in self.job.layout.target.labels_in(answer)),
+            Counter(row.decided_by for row in rows if row.decided_by),
+            Counter(filter(None, self.notes())),
+            Counter(row.failure for row in rows if row.failure),
+        )
+
+
+def _finished(job: Job, item: Item, one: Prediction, min_confidence: float) -> Prediction:
     """Confidence is rounded first, so that the threshold agrees with the figure that is shown."""
-    if prediction.answer is None or prediction.confidence is None:
-        return prediction
-    confidence = round(prediction.confidence, 3)
-    if confidence >= min_confidence:
-        return Prediction(prediction.answer, confidence, prediction.runner_up, prediction.decided_by, prediction.note)
-    best = prediction.answer if isinstance(prediction.answer, int) else None
-    return Prediction(
-        None, confidence, best, None, joined_notes(f"confidence below {min_confidence:g}", prediction.note)
-    )
+    notes = one.notes | Note.COPY if item in job.taught else one.notes
+    if one.answer is None or one.confidence is None:
+        return Prediction(notes=notes, failure=one.failure)
+    if (confidence := round(one.confidence, 3)) >= min_confidence:
+        return Prediction(one.answer, confidence, one.runner_up, one.decided_by, notes, one.failure)
+    best = one.answer if job.layout.target.one_label else None
+    return Prediction(None, confidence, best, None, notes | Note.UNSURE, one.failure)
 
 
-def answer_cell(answer: Any, item: Item, labels: LabelSet, entities: bool) -> Any:
-    if answer is None:
-        return None
-    return spans_cell(answer, item, labels.names) if entities else labels.values[answer]
-
-
-def output_columns(job: Job, rows: list[Prediction]) -> list[Column]:
-    values, entities = job.labels.values, job.layout.kind == "entities"
-    cells = [answer_cell(row.answer, item, job.labels, entities) for row, item in zip(rows, job.items, strict=True)]
-    return [
-        Column("predicted", cells),
-        Column("confidence", [row.confidence for row in rows], kind=float),
-        Column("runner_up", [None if row.runner_up is None else values[row.runner_up] for row in rows]),
-        Column("decided_by", [row.decided_by for row in rows]),
-        Column("note", [row.note or None for row in rows]),
-    ]
-
-
-def count_rows(job: Job, rows: list[Prediction]) -> dict[str, Any]:
-    answers = [row.answer for row in rows if row.answer is not None]
-    labels = Counter([span.type for spans in answers for span in spans] if job.layout.kind == "entities" else answers)
-    names = job.labels.names
-    return {
-        "labels": {
-            names[label]: labels[label] for label in sorted(range(len(names)), key=lambda label: -labels[label])
-        },
-        "decided_by": dict(Counter(row.decided_by for row in rows if row.decided_by).most_common()),
-        "unlabelled": len(rows) - len(answers),
-        "unsure": sum(
-            row.decided_by != GIVEN and row.confidence is not None and row.confidence < UNSURE_BELOW for row in rows
-        ),
-        "unsure_below": UNSURE_BELOW,
-        "notes": dict(Counter(row.note for row in rows if row.note).most_common(10)),
-    }
+@lru_cache(maxsize=1024)
+def _worded(notes: Note, failure: Failure | None, unanswered: bool, min_confidence: float) -> str | None:
+    failed = [] if failure is None else [str(failure) if unanswered else f"LLM: {failure}"]
+    return "; ".join([*(WORDS[note].format(min_confidence) for note in notes), *failed]) or None

@@ -3,21 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError, listing, suggestion
 from likewise.job.examples import Marked, merge_examples, read_marked
 from likewise.job.label_list import read_label_names
-from likewise.job.layout import Layout
+from likewise.job.layout import Layout, open_table
 from likewise.job.missing import check_placeholders
 from likewise.job.taught import Taught
 from likewise.job.where import chosen_rows
-from likewise.options import Options
+from likewise.options import TaskOptions
+from likewise.predictions import Item, Labelled
 from likewise.remarks import remark
+from likewise.tables.files import paths_among
 from likewise.tables.table import Table, as_text
 from likewise.targets.labels import LabelSet, gather_labels, label_key
-from likewise.task import Item, Labelled, Span, Task
+from likewise.targets.registry import chosen_target
+from likewise.task import Task
 
 
 @dataclass(frozen=True)
@@ -32,91 +36,102 @@ class Job:
     example_counts: dict[str, int]
     taught: Taught
 
+    def open_rows(self) -> Iterable[Item]:
+        rows = zip(self.items, self.given, self.chosen, strict=True)
+        return (item for item, given, chosen in rows if item and chosen and given is None)
+
     def open_items(self) -> list[Item]:
         """The distinct items that need a label."""
-        rows = zip(self.items, self.given, self.chosen, strict=True)
-        return list(dict.fromkeys(item for item, given, chosen in rows if item and chosen and given is None))
+        return list(dict.fromkeys(self.open_rows()))
+
+
+def files_of(data: Any, options: TaskOptions) -> list[Path]:
+    """The files that a job reads, which none of its outputs may replace."""
+    return paths_among(data, options.examples, options.source, options.labels)
+
+
+def layout_of(table: Table, options: TaskOptions) -> Layout:
+    return Layout.of(table, options, chosen_target(entities=options.entities), options.label)
+
+
+def open_own_table(data: Any, options: TaskOptions, title: str = "the table") -> Table:
+    label = chosen_target(entities=options.entities).columns[0] if options.label is None else options.label
+    return open_table(data, title, options, label)
+
+
+def read_job(data: Any, options: TaskOptions, *, need_labels: bool = True, answered: bool = False) -> Job:
+    """`answered` is for a table that may well have a label on every row."""
+    table = open_own_table(data, options)
+    layout = layout_of(table, options)
+    layout.need_texts(table)
+    return prepare(table, layout, read_marked(options, layout), options, need_labels=need_labels, answered=answered)
 
 
 def prepare(
-    table: Table, options: Options, *, need_labels: bool = True, answered: bool = False, layout: Layout | None = None
+    table: Table,
+    layout: Layout,
+    others: tuple[list[Marked], list[Marked]],
+    options: TaskOptions,
+    *,
+    need_labels: bool = True,
+    answered: bool = False,
 ) -> Job:
-    """`answered` is for a table that is meant to have a label on every row."""
-    layout = layout or Layout.of(table, options)
-    items = layout.items(table)
     if not len(table):
         raise InputError(f"There are no rows under the header of {table.title}. Give a table with texts in it.")
-    table, chosen = layout.marking(table), chosen_rows(table, options)
-    files, sources = read_marked(options, layout)
-    column = layout.label_column(table)
-    if options.label and not column and not any(other.table.find(layout.label) for other in [*files, *sources]):
+    (files, sources), items, chosen = others, layout.items(table), chosen_rows(table, options)
+    if options.label and not any(layout.label_column(one) for one in [table, *(f.table for f in [*files, *sources])]):
         if need_labels:
             table.need(layout.label, "Name the label column with --label.")
         progress.say(f"{layout.label!r} is a new column.{suggestion(layout.label, table.names)}")
-    own = Marked(table, items, layout.marks(table, column, items, options.missing)).only(chosen)
+    own = Marked.read(table, layout, items, options.missing).only(chosen)
     labels = _labels(layout, options, [own, *files], sources)
-    if layout.kind != "entities" and options.labels is None:
-        for file in [own, *files, *sources]:
-            rows = zip(file.items, file.marks, chosen if file is own else repeat(True), strict=False)
-            check_placeholders(
-                file.marks,
-                file.table.title,
-                [options.other],
-                blanks=sum(bool(item and keep) and mark is None for item, mark, keep in rows),
-                expect_blanks=file is own and not answered and options.save is None,
-            )
+    for file in [own, *files, *sources] if layout.target.one_label and options.labels is None else []:
+        rows = zip(file.items, file.marks, chosen if file is own else repeat(True), strict=False)
+        blanks = sum(bool(item and keep) and mark is None for item, mark, keep in rows)
+        check_placeholders(
+            file.marks, file.table.title, [options.other], blanks, expect_blanks=file is own and not answered
+        )
     marks, loose, counts = merge_examples(own, files)
     if need_labels:
         _check_enough(labels, layout, table)
-    other = None
     if options.other is not None:
-        if layout.kind != "classes" or not label_key(options.other):
-            raise InputError("--other takes a name, and applies to single texts, not to pairs or entities.")
+        if layout.paired or not layout.target.one_label or not label_key(options.other):
+            raise InputError("--other takes a name, and applies to single texts with one label each.")
         labels = labels.ending_with(options.other)
-        other = len(labels.values) - 1
-        if other < 2 and need_labels:
+        if len(labels.values) < 3 and need_labels:
             raise InputError("--other needs two more labels beside it. For a yes or no, label some rows of each kind.")
 
     def answer(mark: Any) -> Any:
-        if layout.kind != "entities":
-            return labels.index(mark)
-        return tuple(Span(start, end, labels.place(kind)) for start, end, kind in mark)
+        return None if mark is None else layout.target.relabelled(mark, labels.place)
 
     def labelled(pairs: Iterable[tuple[Item, Any]]) -> Labelled:
-        known = [(item, answer(mark)) for item, mark in pairs if item and mark is not None]
-        return Labelled([item for item, _ in known], [value for _, value in known])
+        return Labelled.of((item, answer(mark)) for item, mark in pairs if item and mark is not None)
 
     examples = labelled([*zip(items, marks, strict=True), *loose])
     source = labelled(pair for file in sources for pair in zip(file.items, file.marks, strict=True))
-    task = Task(layout.kind, labels.names, labels.descriptions, options.instruction or "", examples, source, other)
-    given = [None if mark is None else answer(mark) for mark in marks]
+    other, given = None if options.other is None else len(labels.values) - 1, list(map(answer, marks))
+    scheme = labels.names, labels.descriptions, options.instruction or "", layout.paired
+    task = Task(*scheme, layout.target, examples, source, other)
     _remark_on_conflicts(table, items, given)
-    return Job(table, layout, labels, task, items, given, chosen, counts, Taught.by(task))
+    return Job(layout.marking(table), layout, labels, task, items, given, chosen, counts, Taught.by(task))
 
 
-def _labels(layout: Layout, options: Options, own: list[Marked], sources: list[Marked]) -> LabelSet:
-    def uses(files: list[Marked]) -> list[tuple[Marked, int, Any]]:
-        rows = ((file, row) for file in files for row in file.labelled())
-        if layout.kind == "entities":
-            return [(file, row, kind) for file, row in rows for _, _, kind in file.marks[row]]
-        return [(file, row, file.marks[row]) for file, row in rows]
-
-    groups = uses(own), uses(sources)
-    named = read_label_names(
-        options.labels, {label_key(value) for group in groups for *_, value in group}, layout.label, options.encoding
-    )
-    if named and options.other is not None and any(label_key(use[2]) == label_key(options.other) for use in groups[0]):
+def _labels(layout: Layout, options: TaskOptions, own: list[Marked], sources: list[Marked]) -> LabelSet:
+    files = [*own, *sources]
+    uses = [[(row, one) for row in file.labelled() for one in file.target.labels_in(file.marks[row])] for file in files]
+    used = [{label_key(value) for _, value in some} for some in uses]
+    named = read_label_names(options.labels, set().union(*used), layout.label, options.encoding)
+    if named and any(label_key(options.other) in keys for keys in used[: len(own)]):
         named = [pair for pair in named if label_key(pair[0]) != label_key(options.other)] + [(options.other, "")]
-    labels = gather_labels(
-        named, *([value for *_, value in uses([file])] for file in [*own, *sources]), own=own[0].marks
-    )
-    for file, row, value in [*groups[0], *groups[1]]:
-        if labels.index(value) is None:
-            raise InputError(
-                f"The label {value!r} in {file.table.row_name(row)} is not among --labels ({listing(labels.values)})."
-                f"{suggestion(as_text(value), labels.names)} Correct it, or name it in --labels or --other. "
-                "If it means that the row is not labelled, name it in --missing."
-            )
+    labels = gather_labels(named, *([value for _, value in some] for some in uses), own=own[0].marks)
+    for file, some in zip(files, uses, strict=True):
+        for row, value in some:
+            if labels.index(value) is None:
+                raise InputError(
+                    f"The label {value!r} in {file.table.row_name(row)} is not among --labels "
+                    f"({listing(labels.values)}).{suggestion(as_text(value), labels.names)} Correct it, or name it in "
+                    "--labels or --other. If it means that the row is not labelled, name it in --missing."
+                )
     return labels
 
 
@@ -126,7 +141,7 @@ def _check_enough(labels: LabelSet, layout: Layout, table: Table) -> None:
             f"There are no labels to learn from. Fill in some rows of a column {layout.label!r} in {table.title} "
             f"(it has {listing(table.names)}), name another column with --label, or give --examples or --labels."
         )
-    if len(labels.values) == 1 and layout.kind != "entities":
+    if len(labels.values) == 1 and layout.target.one_label:
         raise InputError(
             f"The only label is {labels.values[0]!r}, so there is nothing to choose between. "
             "Label rows of another kind too, add your --examples, or name all the labels with --labels a,b,c."

@@ -1,17 +1,18 @@
 """A labelled table, as the Python API returns it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from likewise.job.output import OUTPUT_COLUMNS
-from likewise.remarks import collecting
-from likewise.tables.files import check_output, paths_among, read_table, write_table
+from likewise.predictions import GIVEN
+from likewise.remarks import collecting, remarks_so_far
+from likewise.tables.files import check_output, read_table, write_table
 from likewise.tables.frames import extend_like, take_like, with_index
 from likewise.tables.table import Column, Table
-from likewise.task import GIVEN
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Result:
     _data: Any = field(repr=False)
     # The input and its new columns; or the file that holds them, which is read only when rows are asked for.
     _rows: tuple[Table, list[Column]] | Path = field(repr=False)
-    remarks: list[str] = field(default_factory=list)  # what was skipped or assumed
+    _inputs: Sequence[Path] = field(repr=False)  # the files that the job read
+    remarks: list[str] = field(default_factory=remarks_so_far)  # what was skipped or assumed
 
     @cached_property
     def _parts(self) -> tuple[Table, list[Column]]:
@@ -50,6 +52,6 @@ class Result:
         """Write the table, whole or not at all, in the format that the extension names."""
         table, added = self._parts
         file = Path(path).expanduser()
-        check_output(file, paths_among(self._data))
+        check_output(file, self._inputs)
         with collecting(self.remarks):
             write_table(with_index(self._data, table.extended(added)), file)

@@ -1,70 +1,85 @@
 """Run a prepared job."""
 
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from likewise import progress
+from likewise.auto.labelling import auto
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.job.language import is_english
-from likewise.job.output import count_rows, row_predictions
+from likewise.job.output import Output, RowCounts
 from likewise.job.prepare import Job
-from likewise.job.stats import job_stats, model_stats
-from likewise.llms.protocol import CAPPED
-from likewise.options import Options, assignments
-from likewise.papers.registry import checked_settings, run_method
+from likewise.job.stats import model_stats, row_stats
+from likewise.options import LLMOptions, ModelOptions, Options, assignments
+from likewise.predictions import LLM, Item, Outcome
 from likewise.remarks import remark
-from likewise.runtime.clock import work_clock
-from likewise.task import LLM, Outcome, Prediction
+from likewise.task import Task
+
+Method = Callable[[Task, Sequence[Item], Backends], Outcome]
 
 
 @dataclass(frozen=True)
 class Run:
-    rows: list[Prediction]
+    output: Output
     outcome: Outcome
     stats: dict[str, Any]
     backends: Backends
 
 
-def open_backends(job: Job, options: Options, *, dry_run: bool = False) -> Backends:
+def open_backends(job: Job, options: ModelOptions, *, dry_run: bool = False) -> Backends:
     """The encoder is chosen for the table's language, unless the user named one."""
-    backends = Backends(options, dry_run=dry_run)
-    backends.english = is_english(
-        [item for item, keep in zip(job.items, job.chosen, strict=True) if item and keep], backends.cache
-    )
+    backends = Backends(options, options if isinstance(options, LLMOptions) else LLMOptions(llm="none"), dry_run)
+    backends.cache.rereads = job.task.other is not None or bool(getattr(options, "save", None))
+    items = [item for item, keep in zip(job.items, job.chosen, strict=True) if item and keep]
+    backends.english = is_english(items, backends.cache)
     backends.check()
     if not backends.english and not options.encoder:
         remark("Much of this table is not in English, so a multilingual encoder is used.")
-    if options.effort == "high" and job.task.kind != "classes":
+    if options.effort == "high" and (job.task.paired or job.task.target.has_offsets):
         remark("--effort high changes nothing for pairs or entities.")
     return backends
 
 
-def run(job: Job, options: Options, *, dry_run: bool = False, costed: bool = False) -> Run:
-    """`costed` adds what the job would have taken with its models loaded and nothing cached."""
-    start, items = time.perf_counter(), job.open_items()
-    settings = checked_settings(options.method, assignments(options.set, "--set"), job.task)
-    if options.llm_rows is not None and options.method != "auto":
+def find_method(options: Options, task: Task) -> Method:
+    if options.method == "auto":
+        if options.set:
+            raise InputError("The method auto has no settings. Leave out --set, or name a method with --method.")
+        return auto
+    if options.llm_rows is not None:
         raise InputError(f"{options.method} has no use for --llm-rows. To limit its cost, use --where or --max-tokens.")
-    backends = open_backends(job, options, dry_run=dry_run)
-    spared, begun = backends.cache.count_savings() if costed else None, work_clock()
-    outcome = run_method(options.method, settings, job.task, items, backends)
-    rows = row_predictions(
-        job, dict(zip(items, outcome.predictions, strict=True)), options.min_confidence, outcome.doubted
-    )
-    stats, counts = job_stats(job, options, len(rows), len(items)), count_rows(job, rows)
+    from likewise.papers.registry import configured
+
+    return configured(options.method, assignments(options.set, "--set"), task)
+
+
+def run(job: Job, options: Options, backends: Backends | None = None, *, dry_run: bool = False) -> Run:
+    start, items, method = time.perf_counter(), job.open_items(), find_method(options, job.task)
+    backends = backends or open_backends(job, options, dry_run=dry_run)
+    outcome = method(job.task, items, backends) if items else Outcome([])
+    output = Output.of(job, items, outcome, options.min_confidence)
+    stats = job_stats(job, options, backends, backends.usages(), output.counts(), len(items))
     if dry_run:
+        stats = {
+            name: value for name, value in stats.items() if name not in ("labels", "decided_by", "notes", "unsure")
+        }
         stats |= {"dry_run": True, "llm_rows": sum(one.decided_by == LLM for one in outcome.predictions)}
-    else:
-        stats |= counts | {"figures": outcome.figures}
-    stats |= model_stats(backends) | {"seconds": round(time.perf_counter() - start, 2)}
-    if spared:
-        stats |= {"work_seconds": work_clock() - begun, "spared": asdict(spared)}
-    if llm := stats.get("llm"):  # a failure on a trial row, or one that a second try mended, left no row unanswered
-        notes = "".join({row.note for row in rows})
-        llm["failures"] = [cause for cause in llm["failures"] if cause in notes or cause == llm["halted"]]
-        llm["capped"] = CAPPED in notes
-        if llm["failures"] and not progress.is_shown():  # the command ends with this as its error
-            remark(f"The LLM left some rows unanswered ({'; '.join(llm['failures'][:3])}). Their notes say so.")
-    return Run(rows, outcome, stats, backends)
+    return Run(
+        output,
+        outcome,
+        stats | {"figures": outcome.figures, "seconds": round(time.perf_counter() - start, 2)},
+        backends,
+    )
+
+
+def job_stats(
+    job: Job, options: Options, backends: Backends, usages: Mapping[str, Any], counts: RowCounts, to_label: int
+) -> dict[str, Any]:
+    stats = {"method": options.method, "examples": len(job.task.examples), **row_stats(job, counts, to_label)}
+    stats |= {} if options.examples is None else {"example_files": job.example_counts}
+    stats |= model_stats(backends, usages, counts)
+    if (failures := stats.get("llm", {}).get("failures")) and not progress.is_shown():  # the command's own last word
+        remark(f"The LLM left some rows unanswered ({'; '.join(failures[:3])}). Their notes say so.")
+    return stats

@@ -1,37 +1,42 @@
-"""What a job did, for --stats."""
+"""What a job did, as --stats writes it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from likewise.backends import Backends
+from likewise.job.output import UNSURE_BELOW, RowCounts
 from likewise.job.prepare import Job
-from likewise.llms.protocol import LLM
-from likewise.llms.speed import served_seconds
-from likewise.options import Options
-
-DECODING_COST = 3  # of a written token, against one that is read
+from likewise.llms.speed import expected_seconds
+from likewise.predictions import CAPPED
 
 
-def job_stats(job: Job, options: Options, rows: int, to_label: int) -> dict[str, Any]:
-    stats = {"method": options.method, "rows": rows, "rows_to_label": to_label, "examples": len(job.task.examples)}
-    return stats | ({"example_files": job.example_counts} if options.examples is not None else {})
+def row_stats(job: Job, counts: RowCounts, to_label: int) -> dict[str, Any]:
+    labels = sorted(range(len(job.labels.names)), key=lambda label: -counts.labels[label])
+    return {
+        "rows": counts.rows,
+        "rows_to_label": to_label,
+        "labels": {job.labels.names[label]: counts.labels[label] for label in labels},
+        "decided_by": dict(counts.decided_by.most_common()),
+        "unlabelled": counts.unlabelled,
+        "unsure": counts.unsure,
+        "unsure_below": UNSURE_BELOW,
+        "notes": dict(counts.notes.most_common(10)),
+    }
 
 
-def model_stats(backends: Backends) -> dict[str, Any]:
+def model_stats(backends: Backends, usages: Mapping[str, Any], counts: RowCounts) -> dict[str, Any]:
     stats: dict[str, Any] = {"device": str(backends.hardware.device), "number_type": str(backends.hardware.dtype)[6:]}
-    for role, encoder in zip(("encoder", "second_encoder"), backends.encoders, strict=False):
-        stats[role] = {"name": encoder.name, **asdict(encoder.usage)}
-    for role, llm in zip(("llm", "proxy"), backends.llms, strict=False):
-        stats[role] = {"name": llm.name, **asdict(llm.usage), "failures": sorted(llm.usage.failures)}
-        if backends.dry_run:
-            stats[role]["seconds"] = _expected_seconds(llm, backends)
-    if backends.prices and backends.llms:
-        stats["llm"]["cost"] = backends.prices.cost(
-            backends.llm.usage.prompt_tokens, backends.llm.usage.completion_tokens
-        )
+    stats |= {role: {"name": backends.in_use[role].name, **asdict(usage)} for role, usage in usages.items()}
+    if usage := usages.get("llm"):
+        # A failure on a trial row, or one that a second try mended, left no row unanswered.
+        failures = {str(failure) for failure in counts.failures if failure != CAPPED} | {usage.halted} - {""}
+        stats["llm"] |= {
+            "failures": sorted(failures) if backends.asking.base_url else [],
+            "capped": CAPPED in counts.failures,
+        }
+        if backends.asking.price_in is not None:
+            stats["llm"]["cost"] = backends.asking.cost(usage.prompt_tokens, usage.completion_tokens)
+    for role in {"llm", "proxy"} & usages.keys() if backends.dry_run else ():
+        stats[role]["seconds"] = expected_seconds(backends.in_use[role], usages[role], backends.asking.concurrency)
     return stats
-
-
-def _expected_seconds(llm: LLM, backends: Backends) -> float:
-    local = backends.seconds_for(llm.usage.prompt_tokens + DECODING_COST * llm.usage.completion_tokens, llm)
-    return served_seconds(llm.usage, backends.options.concurrency) if local is None else local

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from likewise.job.matching import text_key
-from likewise.task import Item, Task
-
-COPY_NOTE = "copies an example"
+from likewise.predictions import Item
+from likewise.task import Task
 
 
 @dataclass(frozen=True)

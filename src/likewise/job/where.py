@@ -1,12 +1,12 @@
 """The rows that --where chooses."""
 
 from likewise.errors import InputError, listing
-from likewise.options import Options, assignments, one_or_more
+from likewise.options import RowOptions, assignments, one_or_more
 from likewise.tables.table import Table, as_text
 from likewise.targets.labels import label_key
 
 
-def rows_where(table: Table, options: Options, *, where_present: bool = False) -> list[bool]:
+def rows_where(table: Table, options: RowOptions, *, where_present: bool = False) -> list[bool]:
     """Several values for one column are alternatives. Every column named must match, or each that is present."""
     chosen = [True] * len(table)
     for name, keys in _conditions(table, options, where_present).items():
@@ -15,7 +15,7 @@ def rows_where(table: Table, options: Options, *, where_present: bool = False) -
     return chosen
 
 
-def chosen_rows(table: Table, options: Options) -> list[bool]:
+def chosen_rows(table: Table, options: RowOptions) -> list[bool]:
     """As `rows_where`, for a whole table, of which some row must match."""
     chosen = rows_where(table, options)
     if options.where and not any(chosen):
@@ -27,7 +27,7 @@ def chosen_rows(table: Table, options: Options) -> list[bool]:
     return chosen
 
 
-def _conditions(table: Table, options: Options, where_present: bool) -> dict[str, set[str]]:
+def _conditions(table: Table, options: RowOptions, where_present: bool) -> dict[str, set[str]]:
     wanted: dict[str, set[str]] = {}
     for name, value in assignments(options.where, "--where"):
         if table.find(name) or not where_present:

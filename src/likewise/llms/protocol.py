@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
-CAPPED = "the cap on tokens or money was reached"
-TOO_LONG = "the prompt does not fit the model's window"
-NO_VALID_ANSWER = "no valid answer"
+from likewise.predictions import Failure
+from likewise.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Answer:
     """A log-probability for each option, or the reason why there is none."""
 
     scores: Sequence[float] = ()
-    error: str = ""
+    failure: Failure | None = None
 
     @classmethod
     def naming(cls, option: int, options: int) -> "Answer":
@@ -60,11 +59,11 @@ class Written:
     logprobs: Sequence[float] = ()  # per token; empty where a server gives none
     entropies: Sequence[float] = ()
     cut_off: bool = False
-    error: str = ""
+    failure: Failure | None = None
 
 
 @dataclass
-class Usage:
+class Usage(Tally):
     """Work really done. What the cache answered is counted in `cached` alone."""
 
     requests: int = 0
@@ -72,12 +71,11 @@ class Usage:
     completion_tokens: int = 0
     cached: int = 0
     seconds: float = 0.0
-    failures: set[str] = field(default_factory=set)  # why requests failed; running again retries them
     gave_up: int = 0  # requests that used up their attempts
     halted: str = ""  # once set, the reason why nothing more is sent
 
     @property
-    def tokens(self) -> int:
+    def llm_tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
 

@@ -4,7 +4,8 @@ import time
 
 import torch
 
-from likewise.llms.protocol import Usage
+from likewise.llms.local.llm import LocalLLM
+from likewise.llms.protocol import LLM, Usage
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import ModelFiles
 from likewise.runtime.linear import Linear
@@ -13,9 +14,13 @@ from likewise.runtime.linear import Linear
 SECONDS_TO_FIRST_TOKEN, TOKENS_PER_SECOND = 0.5, 50
 SHARE_OF_PEAK = 0.75  # that a whole forward pass reaches
 LOCAL_LLM_WEIGHTS = 1.7e9
+DECODING_COST = 3  # of a written token, against one that is read
 
 
-def served_seconds(usage: Usage, concurrency: int) -> float:
+def expected_seconds(llm: LLM, usage: Usage, concurrency: int) -> float:
+    """For the work that `usage` counts."""
+    if isinstance(llm, LocalLLM):
+        return local_seconds(usage.prompt_tokens + DECODING_COST * usage.completion_tokens, llm.hardware, llm.files)
     return (usage.requests * SECONDS_TO_FIRST_TOKEN + usage.completion_tokens / TOKENS_PER_SECOND) / concurrency
 
 

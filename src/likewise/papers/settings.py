@@ -1,7 +1,7 @@
 """A method's own settings, from --set."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from likewise.errors import InputError, listing, suggestion
@@ -13,10 +13,6 @@ TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 @dataclass(frozen=True)
 class NoSettings:
     pass
-
-
-def setting_names(kind: Any) -> list[str]:
-    return [field.name for field in fields(kind)]
 
 
 def read_settings(kind: type[Settings], given: Iterable[tuple[str, Any]], method: str) -> Settings:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from likewise.calls import ReportOptions
 from likewise.errors import InputError
-from likewise.evaluation import scoring
 from likewise.evaluation.labelled import LabelledTable
+from likewise.evaluation.scoring import Scored, own_gold
 from likewise.job.language import is_english
 from likewise.job.output import UNSURE_BELOW
-from likewise.options import Options
 from likewise.report.charts import GREY, Series, chart, colour, write_page
 from likewise.tables.table import as_text
 from likewise.targets import metrics
@@ -21,24 +21,12 @@ from likewise.targets import metrics
 MAP_ROWS, LEAST_SURE, MATRIX_LABELS = 1500, 20, 12
 
 
-def write_report(file: Path, output: Path, options: Options) -> None:
-    labelled = LabelledTable.read(file, "the table", options, options.sheet)
-    table, layout, marks = labelled.table, labelled.layout, labelled.predicted
-    items = layout.items(table)
-    texts = [item if isinstance(item, str) else " → ".join(item or ()) for item in items]
-    # Each row's labels: one class, or the type of each entity.
-    labels = [
-        [] if mark is None else [span[2] for span in mark] if layout.kind == "entities" else [as_text(mark)]
-        for mark in marks
-    ]
-    shown = (
-        [
-            "; ".join(f"{kind}: {text[start:end]}" for start, end, kind in mark or ()) or "none"
-            for mark, text in zip(marks, texts, strict=True)
-        ]
-        if layout.kind == "entities"
-        else list(map(as_text, marks))
-    )
+def write_report(file: Path, output: Path, options: ReportOptions) -> None:
+    labelled = LabelledTable.read(file, "the table", options, options.gold)
+    table, target, marks = labelled.table, labelled.layout.target, labelled.predicted
+    texts = [item if isinstance(item, str) else " → ".join(item or ()) for item in labelled.layout.items(table)]
+    labels = [[] if mark is None else list(map(as_text, target.labels_in(mark))) for mark in marks]
+    shown = ["" if mark is None else target.described(mark, text) for mark, text in zip(marks, texts, strict=True)]
     counts = Counter(name for some in labels for name in some).most_common()
     colours = {name: colour(i) for i, (name, _) in enumerate(counts)}
     sure, given = labelled.confidence, labelled.given
@@ -67,7 +55,9 @@ def write_report(file: Path, output: Path, options: Options) -> None:
     )
 
 
-def _map(texts: list[str], labels: list[list[str]], colours: dict[str, str], options: Options) -> dict[str, Any] | None:
+def _map(
+    texts: list[str], labels: list[list[str]], colours: dict[str, str], options: ReportOptions
+) -> dict[str, Any] | None:
     rows = list({text: row for row, text in enumerate(texts) if text}.values())
     rows = sorted(random.Random(options.seed).sample(rows, min(len(rows), MAP_ROWS)))
     if len(rows) < 5:
@@ -97,23 +87,16 @@ def _map(texts: list[str], labels: list[list[str]], colours: dict[str, str], opt
     )
 
 
-def _against_gold(labelled: LabelledTable, options: Options) -> dict[str, Any] | None:
+def _against_gold(labelled: LabelledTable, options: ReportOptions) -> dict[str, Any] | None:
     try:
-        scored = scoring.scored_rows(labelled, scoring.own_gold(labelled, options.missing))
-        figures = scoring.figures_of(scored)
+        scored = Scored.of(labelled, own_gold(labelled, options.missing))
     except InputError:
-        if options.label:
+        if options.gold:
             raise
         return None
-    pairs = [
-        (guess, truth, sure)
-        for guess, truth, sure in zip(scored.predicted, scored.gold, scored.confidence, strict=True)
-        if guess is not None
-    ]
+    figures = scored.figures()
     if "calibration_error" in figures:
-        bins = metrics.calibration_bins(
-            [sure or 0.0 for *_, sure in pairs], [guess == truth for guess, truth, _ in pairs]
-        )
+        bins = metrics.calibration_bins(*scored.calibration())
         points = [(100 * one["confidence"], 100 * one["accuracy"]) for one in bins]
         series = [
             Series("ideal", [(0, 0), (100, 100)], GREY, dashed=True),
@@ -126,11 +109,10 @@ def _against_gold(labelled: LabelledTable, options: Options) -> dict[str, Any] |
             "accuracy, %",
             f"Calibration error {figures['calibration_error']:.3f}.",
         )
-    if not scored.entities:
-        cells = Counter((truth, guess) for guess, truth, _ in pairs)
+    if cells := figures.get("confusion"):
         keys = [key for pair, _ in cells.most_common() if pair[0] != pair[1] for key in pair] + [
             truth for truth, _ in cells
         ]
         keys = list(dict.fromkeys(keys))[:MATRIX_LABELS]
-        figures["matrix"] = [(scored.names[truth], [cells[truth, guess] for guess in keys]) for truth in keys]
+        figures["matrix"] = [(scored.labels.names[truth], [cells[truth, guess] for guess in keys]) for truth in keys]
     return figures

@@ -3,121 +3,115 @@
 import random
 import threading
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
 from likewise import progress
-from likewise.api.label import label_job
-from likewise.auto.sampler import MAX_ROWS, Advice, Guide
-from likewise.encoders.words import split_words
+from likewise.auto.known import Known
+from likewise.auto.labelling import first_model, label_items
+from likewise.auto.sampler import MAX_ROWS, pick_items
 from likewise.errors import InputError
 from likewise.job.matching import row_key
-from likewise.job.output import answer_cell
+from likewise.job.output import Output
 from likewise.job.prepare import Job
+from likewise.job.result import Result
 from likewise.job.run import open_backends
 from likewise.job.taught import Taught
-from likewise.options import Options
+from likewise.options import ModelOptions
+from likewise.predictions import Item, Labelled, Outcome, Prediction, flat
 from likewise.review.journal import Journal
 from likewise.tables.table import Column
 from likewise.targets.labels import MAX_CLASSES, LabelSet, label_key
 from likewise.targets.metrics import interval
-from likewise.targets.spans import read_spans
-from likewise.task import Labelled, Span
+from likewise.task import Task
 
-QUEUE, REFIT_EVERY, LIKELY = 30, 5, 9
+QUEUE, REFIT_EVERY = 30, 5
 MOST_AUDITED = 2000
 MODES = ("label", "audit")
 
 
 class Session:
-    """Audited rows never teach the model here, so the audit stays fair. They do count in the written table."""
+    """One model suggests labels, is audited, and labels the written table. Audited rows never teach it."""
 
-    def __init__(self, job: Job, options: Options, journal: Path, output: Path) -> None:
-        self.job, self.options, self.output = job, options, output
+    def __init__(self, job: Job, options: ModelOptions, journal: Path, output: Path, *, closed: bool = False) -> None:
+        """With a `closed` list of labels, the page cannot add one."""
+        self.job, self.target, self.output, self.closed = job, job.layout.target, output, closed
         self.journal, self.labels = Journal(journal, job.layout.kind), job.labels
-        self.entities = job.layout.kind == "entities"
         # Shuffled by row, so that the audit meets a repeated text as often as the table does.
-        rows = [
-            item
-            for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True)
-            if item and chosen and given is None
-        ]
-        rows = random.Random(options.seed).sample(rows, len(rows))
-        shuffled = list(dict.fromkeys(rows))
+        rows = list(job.open_rows())
+        self.audit_order = random.Random(options.seed).sample(rows, len(rows))
+        shuffled = list(dict.fromkeys(self.audit_order))
         if not shuffled:
             raise InputError(f"Every row of {job.table.title} has a label or is blank, so there is nothing to review.")
         keys = {step["key"] for step in self.journal.steps}
-        self.items = shuffled[:MAX_ROWS] + [item for item in shuffled[MAX_ROWS:] if keys and row_key(item) in keys]
-        self.places = {row_key(item): row for row, item in enumerate(self.items)}
-        self.audit_order = [self.places[row_key(item)] for item in rows[:MAX_ROWS]]
+        sample = shuffled[:MAX_ROWS] + [item for item in shuffled[MAX_ROWS:] if keys and row_key(item) in keys]
+        self.items = {row_key(item): item for item in sample}
         for step in self._steps():
             self._answer(step, grow=True)
-        self.guide = Guide(job.task, self.items, open_backends(job, options))
+        self.model = first_model(self._task(), sample, open_backends(job, options))
         self.lock, self._model_lock, self._wanted = threading.RLock(), threading.Lock(), threading.Event()
-        self.advice, self.problem, self._unfitted, self.refitting = Advice([]), "", 0, False
-        self._again: int | None = None  # the row of an undone step comes first
+        self.queue, self.suggestions = list[Item](), dict[Item, Prediction]()
+        self._again: list[Item] = []  # the row of an undone step
+        self.problem, self._unfitted, self.refitting = "", 0, False
         self._refit()
         threading.Thread(target=self._keep_refitting, daemon=True).start()
 
     def state(self, mode: str) -> dict[str, Any]:
         with self.lock:
             steps = self._steps()
-            done = {self.places[step["key"]] for step in steps}
-            offered = [*([] if self._again is None else [self._again]), *(self.advice.rows if mode == "label" else [])]
+            done = {self.items[step["key"]] for step in steps}
             # With nothing to offer, labelling takes rows from the end that the audit reaches last.
-            rest = range(len(self.items)) if mode == "audit" else range(len(self.items) - 1, -1, -1)
-            row = next((row for rows in (offered, rest) for row in rows if row not in done), None)
+            order = chain(self.queue, reversed(self.items.values())) if mode == "label" else self.items.values()
+            item = next((item for item in chain(self._again, order) if item not in done), None)
             return {
                 "title": self.job.table.title,
                 "kind": self.job.layout.kind,
                 "columns": self.job.layout.texts,
                 "labels": self.labels.names,
                 "descriptions": self.labels.descriptions,
-                "closed": self.options.labels is not None,
-                "row": None if row is None else self._show(row, hint=mode == "label"),
-                "labelled": len(self.job.task.examples)
-                + sum("label" in step and step["mode"] == "label" for step in steps),
+                "closed": self.closed,
+                "row": item and self._show(item, hint=mode == "label"),
+                "labelled": len(self.job.task.examples) + len(self._answers("label")),
                 "rows": len(self.job.table),
                 "recent": [self._recall(step) for step in steps[:-9:-1]],
-                "audit": self._audit(steps),
+                "audit": self._audit(steps, done),
                 "refitting": self.refitting,
                 "problem": self.problem,
             }
 
     def record(self, key: str, mode: str, label: Any) -> None:
-        """`label` is a name, a list of spans, or None to skip the row."""
+        """`label` is as a cell would hold it, or None to skip the row."""
         with self.lock:
-            if key not in self.places:
+            if key not in self.items:
                 raise InputError("That row is not part of this review. Reload the page.")
-            step = {"key": key, "mode": mode, "text": self.items[self.places[key]]}
-            step |= {} if label is None else {"label": label}
-            self._answer(step, grow=self.options.labels is None)
+            step = {"key": key, "mode": mode, "text": self.items[key]} | ({} if label is None else {"label": label})
+            self._answer(step, grow=not self.closed)
             self.journal.add(step)
-            self._again = None
+            self._again = []
             self._changed(1)
 
     def undo(self) -> str | None:
-        """The mode of the step that was undone."""
+        """The mode of the step that was undone. Its row comes next."""
         with self.lock:
             if not self.journal.steps:
                 return None
-            step = self.journal.undo()
-            self._again, self.labels = self.places.get(step["key"]), self.job.labels
+            step, self.labels = self.journal.undo(), self.job.labels
+            self._again = list(filter(None, [self.items.get(step["key"])]))
             for kept in self._steps():  # a label that only the undone step used goes with it
                 self._answer(kept, grow=True)
-            if len(self.labels.values) < self.advice.classes:
-                self.advice = Advice(self.advice.rows)
+            if len(self.labels.values) < len(self.model.task.labels):
+                self.suggestions = {}
             self._changed(REFIT_EVERY)
             return step["mode"]
 
     def write(self) -> str:
         with self.lock:
-            answers, labels = {self.items[row]: answer for row, answer in self._answers(MODES).items()}, self.labels
-        if len(labels.values) < 2 - self.entities:
+            answers, labels, task = self._answers(*MODES), self.labels, self._task()
+        if len(labels.values) < 1 + self.target.one_label:
             raise InputError("Label a few rows first, with at least two different labels.")
-        job, examples = self.job, self.job.task.examples + Labelled(list(answers), list(answers.values()))
-        task = replace(job.task, labels=labels.names, descriptions=labels.descriptions, examples=examples)
+        self._refit()
+        job = self.job
         given = [
             answers.get(item) if known is None else known for item, known in zip(job.items, job.given, strict=True)
         ]
@@ -126,97 +120,93 @@ class Session:
         cells = list(column.values())
         for row, item in enumerate(job.items):
             if item in answers and job.given[row] is None and job.chosen[row]:
-                cells[row] = answer_cell(answers[item], item, labels, self.entities)
+                cells[row] = self.target.cell(answers[item], item, labels)
         filled = replace(column, cells=cells, from_csv=False)
         columns = [filled if one is column else one for one in job.table.columns]
         table = replace(job.table, columns=columns if job.table.find(column.name) else [*columns, filled])
-        job = replace(job, table=table, labels=labels, task=task, given=given, taught=Taught.by(task))
+        job = replace(job, table=table, labels=labels, given=given, taught=Taught.by(task))
         with self._model_lock:
-            result = label_job(None, job, replace(self.options, llm="none"), self.output)
-        return f"Wrote {self.output}: {result.stats['rows']:,} rows, {result.stats['unsure']:,} of them unsure."
+            outcome = Outcome(label_items(self.model, items := job.open_items()), doubted=self.model.head.doubted())
+        output = Output.of(job, items, outcome, 0.0)
+        Result({}, None, (table, output.columns()), []).save(self.output)
+        return f"Wrote {self.output}: {len(table):,} rows, {output.counts().unsure:,} of them unsure."
 
     def _steps(self) -> list[dict[str, Any]]:
-        return [step for step in self.journal.steps if step["key"] in self.places]
+        return [step for step in self.journal.steps if step["key"] in self.items]
 
-    def _answers(self, modes: tuple[str, ...]) -> dict[int, Any]:
+    def _answers(self, *modes: str) -> dict[Item, Any]:
         last = {step["key"]: step for step in self._steps()}.values()
         return {
-            self.places[step["key"]]: self._answer(step) for step in last if "label" in step and step["mode"] in modes
+            self.items[step["key"]]: self._answer(step) for step in last if "label" in step and step["mode"] in modes
         }
 
+    def _task(self) -> Task:
+        examples = self.job.task.examples + Labelled.of(self._answers("label").items())
+        return replace(
+            self.job.task,
+            labels=self.labels.names,
+            descriptions=self.labels.descriptions,
+            examples=examples,
+            other=None,
+        )
+
     def _answer(self, step: dict[str, Any], *, grow: bool = False) -> Any:
-        def index(name: Any) -> int:
+        def place(name: Any) -> int:
             if self.labels.index(name) is None:
                 if not (grow and isinstance(name, str) and label_key(name) and len(self.labels.values) < MAX_CLASSES):
                     raise InputError(f"{name!r} cannot be a label here. Choose one from the list.")
                 self.labels = LabelSet([*self.labels.values, name.strip()], [*self.labels.descriptions, ""])
             return self.labels.place(name)
 
-        if "label" not in step:
-            return None
-        if not self.entities:
-            return index(step["label"])
-        spans = read_spans(step["label"], self.items[self.places[step["key"]]], "this row") or []
-        return tuple(Span(start, end, index(kind)) for start, end, kind in spans)
+        return self.target.relabelled(self._mark(step), place) if "label" in step else None
 
-    def _show(self, row: int, *, hint: bool) -> dict[str, Any]:
-        item, advice = self.items[row], self.advice
-        shown: dict[str, Any] = {
-            "key": row_key(item),
-            "texts": item if isinstance(item, tuple) else [item],
-            "likely": [],
-            "spans": [],
-        }
-        if self.entities:
-            shown["words"] = split_words(item)
-            shown["spans"] = (advice.spans or {}).get(row, []) if hint else []
-        elif hint and advice.probabilities is not None:
-            shares = advice.probabilities[row]
-            shown["likely"] = [[int(label), float(shares[label])] for label in (-shares).argsort()[:LIKELY]]
-        return shown
+    def _mark(self, step: dict[str, Any]) -> Any:
+        mark = self.target.parse(step["label"], self.items[step["key"]], lambda: "this row")
+        return "" if mark is None else mark
+
+    def _show(self, item: Item, *, hint: bool) -> dict[str, Any]:
+        suggestion = self.suggestions.get(item, Prediction()) if hint else Prediction()
+        texts = item if isinstance(item, tuple) else [item]
+        return {"key": row_key(item), "texts": texts, **self.target.widget(item, suggestion)}
 
     def _recall(self, step: dict[str, Any]) -> dict[str, Any]:
-        label = step.get("label")
-        said = "skipped" if label is None else f"{len(label)} marked" if self.entities else label
-        return {
-            "text": " ".join(step["text"] if isinstance(step["text"], list | tuple) else [step["text"]])[:120],
-            "label": said,
-            "mode": step["mode"],
-        }
+        text = flat(self.items[step["key"]])
+        said = self.target.described(self._mark(step), text) if "label" in step else "skipped"
+        return {"text": text[:120], "label": said, "mode": step["mode"]}
 
-    def _audit(self, steps: list[dict[str, Any]]) -> dict[str, Any]:
+    def _audit(self, steps: list[dict[str, Any]], done: set[Item]) -> dict[str, Any]:
         """The interval after each audited row, by the model as it now stands."""
-        advice, right, history = self.advice, 0, list[list[float]]()
-        audited, done = self._answers(("audit",)), {self.places[step["key"]] for step in steps}
+        audited, taught, right, history = (
+            self._answers("audit"),
+            Taught.of(self._answers("label")),
+            0,
+            list[list[float]](),
+        )
         # A repeated text counts each time that the shuffle meets it, though it is asked about only once.
-        met = [row for row in takewhile(done.__contains__, self.audit_order[:MOST_AUDITED]) if row in audited]
-        taught = Taught.of(self.items[row] for row in self._answers(("label",)))
-        met = [row for row in met if self.items[row] not in taught and self.items[row] not in self.job.taught]
-        for row, answer in ((row, audited[row]) for row in met):
-            guess = (
-                (advice.spans or {}).get(row) if advice.probabilities is None else advice.probabilities[row].argmax()
-            )
-            if guess is not None:
-                right += int(guess == answer)
+        for item in takewhile(done.__contains__, self.audit_order[:MOST_AUDITED]):
+            said = self.suggestions.get(item, Prediction()).answer
+            if item in audited and said is not None and item not in taught and item not in self.job.taught:
+                right += said == audited[item]
                 history.append([right / (len(history) + 1), *interval(right, len(history) + 1)])
         return {"history": history, "skipped": sum(step["mode"] == "audit" and "label" not in step for step in steps)}
 
     def _changed(self, steps: int) -> None:
         self._unfitted += steps
-        if self._unfitted >= REFIT_EVERY or len(self.labels.values) != self.advice.classes:
+        if self._unfitted >= REFIT_EVERY or self.labels.names != self.model.task.labels:
             self._unfitted, self.refitting = 0, True
             self._wanted.set()
 
     def _refit(self) -> None:
-        with self.lock:
-            answers, classes = self._answers(("label",)), len(self.labels.values)
-            done = [self.places[step["key"]] for step in self._steps()]
-            audited = [*self._answers(("audit",)), *range(min(len(self.items), len(done) + QUEUE))]
         with self._model_lock, progress.shown(False):
-            advice = self.guide.advise(QUEUE, answers, classes, done, audited)
-        with self.lock:
-            if classes <= len(self.labels.values):
-                self.advice = advice
+            with self.lock:
+                task, done = self._task(), [self.items[step["key"]] for step in self._steps()]
+            model = self.model if task == self.model.task else self.model.refit(Known.of(task), task)
+            queue = pick_items(model, QUEUE, set(done))
+            shown = list(dict.fromkeys([*queue, *self._again, *done, *model.head.sample[: len(done) + QUEUE]]))
+            suggestions = dict(zip(shown, model.predict(shown, probabilities=True), strict=True))
+            with self.lock:
+                self.model, self.queue = model, queue
+                self.suggestions = suggestions if len(task.labels) <= len(self.labels.values) else {}
 
     def _keep_refitting(self) -> None:
         while self._wanted.wait():

@@ -8,11 +8,11 @@ import struct
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, TypeVar, cast
 
 from platformdirs import user_cache_path
 
@@ -36,6 +36,8 @@ CREATE INDEX IF NOT EXISTS eviction_order ON entries (kind, used);
 VECTOR, ANSWER = 0, 1  # in the order of eviction: an answer may have been paid for
 
 
+Request = TypeVar("Request")
+Compute = Callable[[list[Request]], Iterable[tuple[Iterable[int], Iterable[bytes]]]]
 COST = struct.Struct("<ff")  # comes before every value
 VERSION = b"2"  # of that layout; part of every key
 
@@ -125,12 +127,29 @@ class Cache:
             db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
             self._evict(db)
 
+    def through(
+        self, kind: int, requests: Mapping[bytes, Request], compute: Compute[Request], usage: Any = None
+    ) -> Iterator[tuple[bytes, bytes]]:
+        """Each key with its value: first those that are stored, then the rest, each stored as it is computed.
+
+        `compute` yields batches of places among the missing requests, with their values.
+        """
+        found = self.get(list(requests))
+        missing = [key for key in requests if key not in found]
+        if usage:
+            usage.cached += len(found)
+        while found:
+            yield found.popitem()
+        start, tokens = work_clock(), getattr(usage, "llm_tokens", 0)
+        for places, values in compute([requests[key] for key in missing]) if missing else []:
+            new = {missing[place]: value for place, value in zip(places, values, strict=True)}
+            self.put(kind, new, Cost(work_clock() - start, getattr(usage, "llm_tokens", 0) - tokens))
+            yield from new.items()
+            start, tokens = work_clock(), getattr(usage, "llm_tokens", 0)
+
     def remember(self, key: bytes, compute: Callable[[], bytes]) -> bytes:
         """For what is as cheap to lose as a vector."""
-        if (value := self.get([key]).get(key)) is None:
-            start, value = work_clock(), compute()
-            self.put(VECTOR, {key: value}, Cost(work_clock() - start))
-        return value
+        return dict(self.through(VECTOR, {key: None}, lambda _: [([0], [compute()])]))[key]
 
     def _evict(self, db: sqlite3.Connection) -> None:
         used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"  # noqa: E501

@@ -6,19 +6,21 @@ from typing import Any
 
 from likewise import progress
 from likewise.auto.distilled import Student
-from likewise.auto.head.tagger import Tagger
-from likewise.auto.labelling import CHUNK_ROWS
+from likewise.auto.model import CHUNK_ROWS
+from likewise.calls import PredictOptions
 from likewise.errors import InputError
 from likewise.job.layout import Layout, open_table
-from likewise.job.output import count_rows, output_columns, row_predictions
+from likewise.job.output import Output
 from likewise.job.prepare import Job
 from likewise.job.result import Result
+from likewise.job.stats import row_stats
 from likewise.job.taught import Taught
 from likewise.job.where import chosen_rows
-from likewise.options import Options
+from likewise.predictions import Item, Outcome, Prediction
 from likewise.remarks import collecting, remark
+from likewise.tables.files import paths_among
 from likewise.targets.labels import LabelSet
-from likewise.task import ENCODER, Item, Prediction, Task
+from likewise.task import Task
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class SavedModel:
 
     layout: Layout
     labels: LabelSet
-    reader: Student | Tagger
+    student: Student
     agreement: float | None = None  # with the table that it learnt from, on rows that it was not shown
     taught: Taught | None = None  # its examples, unless it was saved without their hashes
 
@@ -35,7 +37,7 @@ class SavedModel:
         """The label of each text or pair of texts; None for a blank one."""
         if isinstance(items, str):
             raise InputError("predict takes a list of texts, not one text. Put it in a list.")
-        names = self.layout.texts if self.layout.kind == "pairs" else ("text",)
+        names = self.layout.texts if self.layout.paired else ("text",)
         rows = [dict(zip(names, item if len(names) > 1 else [item], strict=True)) for item in items]
         return replace(self, layout=replace(self.layout, texts=names)).label(rows).predicted if rows else []
 
@@ -53,35 +55,27 @@ class SavedModel:
         min_confidence: float = 0.0,
     ) -> Result:
         """As `likewise.label`, reading the columns that the model was made from unless told others."""
-        options = Options(
-            text=text,
-            pair=pair,
-            where=where,
-            encoding=encoding,
-            entities=self.layout.kind == "entities",
-            min_confidence=min_confidence,
+        options = PredictOptions(
+            text=text, pair=pair, where=where, sheet=sheet, encoding=encoding, min_confidence=min_confidence
         )
-        table = open_table(data, "the table", options, *self.layout.texts, sheet=sheet)
-        layout = self.layout
-        if text or pair or (len(table.columns) == 1 and layout.kind != "pairs"):
-            layout = Layout.of(table, options)
-        if layout.kind != self.layout.kind:
+        layout, table = self.layout, open_table(data, "the table", options, *self.layout.texts, self.layout.label)
+        if text or pair or (len(table.columns) == 1 and not layout.paired):
+            layout = Layout.of(table, options, layout.target, layout.label)
+        if layout.paired != self.layout.paired:
             raise InputError(
                 f"This model labels {self.layout.kind}. Name its columns with --{'pair' if text else 'text'}."
             )
-        task = Task(layout.kind, self.labels.names, self.labels.descriptions)
+        task = Task(self.labels.names, self.labels.descriptions)
         if self.taught is None and table.find(layout.label):
             remark("This model does not know its examples. A score on rows that it learnt from would flatter it.")
         items, chosen, taught = layout.items(table), chosen_rows(table, options), self.taught or Taught()
         job = Job(layout.marking(table), layout, self.labels, task, items, [None] * len(table), chosen, {}, taught)
         items = job.open_items()
-        rows = row_predictions(job, dict(zip(items, self.read(items), strict=True)), min_confidence)
-        stats = {"rows": len(rows), "rows_to_label": len(items), **count_rows(job, rows)}
-        with collecting() as remarks:
-            return Result(stats, data, (job.table, output_columns(job, rows)), remarks)
+        output = Output.of(job, items, Outcome(self.read(items)), min_confidence)
+        return Result(
+            row_stats(job, output.counts(), len(items)), data, (job.table, output.columns()), paths_among(data)
+        )
 
     def read(self, items: Sequence[Item]) -> list[Prediction]:
-        if isinstance(self.reader, Tagger):
-            return [reading.prediction(ENCODER) for reading in self.reader.read(items)]
         chunks = progress.chunks("Labelling", items, CHUNK_ROWS)
-        return [one for _, chunk in chunks for one in self.reader.predict(chunk)]
+        return [replace(one, probabilities=None) for _, chunk in chunks for one in self.student.predict(chunk)]

@@ -48,7 +48,7 @@ class LabelSet:
         places = {unpadded_key(one): place for place, one in enumerate(self.values) if bare[unpadded_key(one)] == 1}
         return places | {label_key(value): place for place, value in enumerate(self.values)}
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [as_text(value) for value in self.values]
 

@@ -1,18 +1,18 @@
 """Figures from predictions and gold labels."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 BINS = 10
-RESAMPLES = 1000
 
 
 def interval(right: int, total: int, tail: float = 0.025) -> list[float]:
     """Clopper and Pearson's, which covers the truth at least as often as it claims."""
+    from scipy.special import betaincinv  # not before a job's checks have passed
+
     low = betaincinv(right, total - right + 1, tail) if right else 0.0
     high = betaincinv(right + 1, total - right, 1 - tail) if right < total else 1.0
     return [float(low), float(high)]
@@ -21,10 +21,10 @@ def interval(right: int, total: int, tail: float = 0.025) -> list[float]:
 def per_class(predicted: Sequence[Hashable], gold: Sequence[Hashable]) -> dict[Any, dict[str, float]]:
     """A missing prediction, None, is wrong."""
     hits = Counter(label for label, truth in zip(predicted, gold, strict=True) if label == truth)
-    return _class_figures(hits, Counter(label for label in predicted if label is not None), Counter(gold))
+    return class_figures(hits, Counter(label for label in predicted if label is not None), Counter(gold))
 
 
-def _class_figures(hits: Counter[Any], said: Counter[Any], true: Counter[Any]) -> dict[Any, dict[str, float]]:
+def class_figures(hits: Counter[Any], said: Counter[Any], true: Counter[Any]) -> dict[Any, dict[str, float]]:
     return {
         label: {
             "rows": true[label],
@@ -79,37 +79,3 @@ def safe_threshold(confidence: Sequence[float], right: Sequence[bool], precision
                 "accuracy": float(kept.mean()),
             }
     return found
-
-
-def entity_figures(
-    predicted: Sequence[Collection[Any]], gold: Sequence[Collection[Any]], texts: Sequence[str]
-) -> dict[str, Any]:
-    """F1 counts exact (start, end, type) spans. The pooled Jaccard, LPL's "accuracy", counts lower-cased mentions."""
-
-    def mentions(spans: Collection[Any], text: str) -> set[tuple[Any, str]]:
-        return {(kind, text[start:end].lower()) for start, end, kind in spans}
-
-    rows = [(set(said), set(true)) for said, true in zip(predicted, gold, strict=True)]
-    counts = np.array([[len(said & true), len(said), len(true)] for said, true in rows])
-    named = [(mentions(said, text), mentions(true, text)) for (said, true), text in zip(rows, texts, strict=True)]
-    union = sum(len(said | true) for said, true in named)
-    random = np.random.default_rng(0)
-    resampled = [_f1(counts[random.integers(len(rows), size=len(rows))].sum(0)) for _ in range(RESAMPLES)]
-    hits, said, true = (
-        Counter(span[2] for pair in rows for span in pick(*pair))
-        for pick in (set.intersection, lambda a, _: a, lambda _, b: b)
-    )
-    classes = _class_figures(hits, said, true)
-    return {
-        "f1": _f1(counts.sum(0)),
-        "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
-        "precision": hits.total() / max(1, said.total()),
-        "recall": hits.total() / max(1, true.total()),
-        "pooled_jaccard": sum(len(said & true) for said, true in named) / union if union else 1.0,
-        "macro_f1": macro_f1(classes),
-        "classes": classes,
-    }
-
-
-def _f1(counts: np.ndarray) -> float:
-    return float(2 * counts[0] / counts[1:].sum()) if counts[1:].any() else 1.0

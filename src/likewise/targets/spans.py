@@ -1,100 +1,155 @@
-"""Entities in cells: a list of {"start", "end", "type"}, or "person: Ann Lee; organization: Delta"."""
+"""Entities: any number of typed spans in each row."""
 
-import json
+import math
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
 
-from likewise.errors import InputError
-from likewise.tables.table import as_text
-from likewise.targets.mentions import locate, split_mentions, types_by_mention
-from likewise.task import Span
+import numpy as np
 
-NamedSpan = tuple[int, int, str]
-OTHER_KEYS = {"label": "type", "labels": "type", "start_offset": "start", "end_offset": "end"}
+from likewise import predictions
+from likewise.llms.protocol import LLM, Writing, Written
+from likewise.predictions import NO_VALID_ANSWER, Item, Note, Prediction
+from likewise.targets import metrics
+from likewise.targets.base import Target
+from likewise.targets.forms import REPLY_TOKENS, Form, Reading
+from likewise.targets.labels import LabelSet
+from likewise.targets.mentions import locate, split_mentions
+from likewise.targets.span_cells import moved_spans, read_spans
+from likewise.words import split_words
 
-
-def read_spans(cell: Any, text: str, where: str) -> list[NamedSpan] | None:
-    """None for a blank cell, which is unlabelled. A mention that is only named is marked wherever it occurs."""
-    written = as_text(cell).strip()
-    if not written:
-        return None
-    if written.casefold() == "none":
-        return []
-    if written.startswith("["):
-        try:
-            listed = json.loads(written)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"The entities in {where} are not valid JSON: {error}. Mend that cell.") from error
-        return _checked([_listed_span(_usual_form(entry), text, where) for entry in listed], where)
-    mentions = split_mentions(written)
-    if not mentions:
-        raise InputError(f"Cannot read the entities in {where}. Write 'person: Ann Lee; location: Rome', or 'none'.")
-    for _, mention in mentions:
-        if not locate(text, [("", mention)]):
-            raise InputError(f"The mention {mention!r} is not in the text of {where}. Spell it as the text does.")
-    for mention, kinds in types_by_mention(mentions).items():
-        if len(set(kinds)) > 1 and (found := len(locate(text, [("", mention)]))) != len(kinds):
-            raise InputError(
-                f"{mention!r} has several types in {where}, and is named {len(kinds)} times, but the text holds it "
-                f"{found} times. Name each occurrence once, in the text's order."
-            )
-    return locate(text, mentions)
+UNSCORED = 0.7  # the confidence in an answer that came without probabilities
+NO_ENTITIES = re.compile(r"\W*(none|no entities|n/a)\W*|\[\]", re.I)
+RESAMPLES = 1000
 
 
-def _usual_form(entry: Any) -> Any:
-    """Annotation tools write [start, end, type], or have keys of their own."""
-    if isinstance(entry, list) and len(entry) == 3:
-        return dict(zip(("start", "end", "type"), entry, strict=True))
-    if not isinstance(entry, dict):
-        return entry
-    stated = {key: value for key, value in entry.items() if value is not None}
-    usual = {OTHER_KEYS[key]: value for key, value in stated.items() if key in OTHER_KEYS} | stated
-    kind = usual.get("type")
-    return usual | {"type": kind[0] if len(kind) == 1 else None} if isinstance(kind, list) else usual
+class Span(NamedTuple):
+    start: int
+    end: int
+    type: int  # an index into the labels
 
 
-def _listed_span(entry: Any, text: str, where: str) -> NamedSpan:
-    if not isinstance(entry, dict) or not as_text(entry.get("type")).strip():
-        raise InputError(f'Each entity in {where} needs "start", "end" and one "type", but one is {entry!r}.')
-    start, end = entry.get("start"), entry.get("end")
-    if type(start) is not int or type(end) is not int or not 0 <= start < end <= len(text):
-        raise InputError(
-            f"The span from {start!r} to {end!r} in {where} is not inside its text of {len(text):,} characters. "
-            "Count code points from 0, with the end left out."
+class EntityForm(Form):
+    @property
+    def strata(self) -> int:
+        return 1
+
+    def stratum(self, answer: tuple[Span, ...]) -> int:
+        return 0
+
+    def instruction(self) -> str:
+        return (
+            f"{self._own_words()}List the entities of each text on one line, as type: mention; type: mention, "
+            f"or write none. The types are: {self._options()}.{self.gap}"
         )
-    if text.startswith("'") and text[start:end] != entry.get("text") == text[start + 1 : end + 1]:
-        start, end = start + 1, end + 1  # a CSV's guard against formulas, which the offsets may not count
-    if entry.get("text") not in (None, text[start:end]):
-        raise InputError(
-            f"The span from {start} to {end} in {where} covers {text[start:end]!r}, not {entry['text']!r}. "
-            "Count code points from 0, with the end left out."
+
+    def written(self, item: str, answer: tuple[Span, ...]) -> str:
+        shown = self.shortened(item)
+        mentions = ((self.task.labels[kind], " ".join(item[start:end].split())) for start, end, kind in answer)
+        return (
+            "; ".join(f"{kind}: {mention}" for kind, mention in dict.fromkeys(mentions) if mention in shown) or "none"
         )
-    return start, end, as_text(entry["type"])
+
+    def probe(self, item: str, answer: tuple[Span, ...] | None = None) -> str:
+        question = f'Which entities does the text "{self.shortened(item)}" have? Answer:'
+        return question if answer is None else f"{question} {self.written(item, answer)}"
+
+    def ask(self, llm: LLM, contexts: Sequence[str], items: Sequence[str]) -> list[Reading]:
+        prompts = (f"{context}{self.show(item)}{self.cue}" for context, item in zip(contexts, items, strict=True))
+        replies = llm.generate([Writing(prompt, REPLY_TOKENS, one_line=True) for prompt in prompts])
+        return [self.read(item, reply) for item, reply in zip(items, replies, strict=True)]
+
+    def read(self, text: str, reply: Written) -> Reading:
+        """Mentions that are not in the text are dropped. A reply with none left is invalid, not "no entities"."""
+        types = {name.casefold(): i for i, name in enumerate(self.task.labels)}
+        said = reply.text.removeprefix(self.cue.strip()).strip()
+        mentions = split_mentions(said)[: -1 if reply.cut_off else None]  # the last may be half written
+        known = [(types[kind.casefold()], mention) for kind, mention in mentions if kind.casefold() in types]
+        spans = tuple(
+            Span(*span) for span in locate(text, known) or locate(text, [(k, m.strip('".')) for k, m in known])
+        )
+        if not spans and not NO_ENTITIES.fullmatch(said):
+            return Reading(failure=reply.failure or NO_VALID_ANSWER)
+        logprob = sum(reply.logprobs) / (max(1, len(reply.logprobs)) if self.geometric_mean else 1)
+        doubts = reply.entropies or [-logprob for logprob in reply.logprobs] or [0.0]
+        confidence = math.exp(logprob) if reply.logprobs else UNSCORED
+        notes = Note.ANSWER_CUT if reply.cut_off else Note.NONE
+        return Reading(spans, confidence, None, predictions.LLM, notes, likelihood=confidence, entropy=fmean(doubts))
 
 
-def _checked(spans: list[NamedSpan], where: str) -> list[NamedSpan]:
-    spans = sorted(set(spans))
-    for before, after in zip(spans, spans[1:], strict=False):
-        if after[0] < before[1]:
-            raise InputError(
-                f"The spans that start at {before[0]} and {after[0]} in {where} overlap. Keep one of them."
-            )
-    return spans
+class Spans(Target):
+    name, columns, metric, form, has_offsets = (
+        "entities",
+        ("entities", "label", "labels", "spans"),
+        "f1",
+        EntityForm,
+        True,
+    )
+
+    def parse(self, cell: Any, item: Item, where: Callable[[], str]) -> Any:
+        return read_spans(cell, item or "", where())
+
+    def labels_in(self, mark: Any) -> list[Any]:
+        return [kind for _, _, kind in mark]
+
+    def relabelled(self, mark: Any, new_label: Callable[[Any], Any]) -> Any:
+        return tuple(Span(start, end, new_label(kind)) for start, end, kind in mark)
+
+    def cell(self, answer: Sequence[Span], item: str, labels: LabelSet) -> Any:
+        return [{"start": a, "end": b, "type": labels.names[kind], "text": item[a:b]} for a, b, kind in answer]
+
+    def described(self, mark: Any, text: str) -> str:
+        return "; ".join(f"{kind}: {' '.join(text[start:end].split())}" for start, end, kind in mark) or "none"
+
+    def figures(self, predicted: Sequence[Any], gold: Sequence[Any], items: Sequence[Item]) -> dict[str, Any]:
+        return entity_figures([spans or () for spans in predicted], gold, items)
+
+    def widget(self, item: str, suggestion: Prediction) -> dict[str, Any]:
+        return {"words": split_words(item), "spans": suggestion.answer or [], "likely": []}
+
+    def moved(self, mark: Any, old: Item, new: Item, where: str) -> Any:
+        return moved_spans(mark, old or "", new or "", where)
+
+    def arrow_type(self, label: Any) -> Any:
+        import pyarrow as pa
+
+        return pa.list_(pa.struct({"start": pa.int64(), "end": pa.int64(), "type": pa.string(), "text": pa.string()}))
 
 
-def moved_spans(spans: list[NamedSpan], old: str, new: str, where: str) -> list[NamedSpan]:
-    """The same mentions in a text that a spreadsheet has touched: each at the same occurrence."""
-    moved = []
-    for start, end, kind in spans:
-        pattern = r"\s+".join(map(re.escape, old[start:end].split()))
-        turn = len(re.findall(pattern, old[:start]))
-        found = list(re.finditer(pattern, new))[turn : turn + 1]
-        if not found:
-            raise InputError(f"The mention {old[start:end]!r} in {where} is not in the table's own text. Correct it.")
-        moved.append((*found[0].span(), kind))
-    return moved
+SPANS = Spans()
 
 
-def spans_cell(spans: Sequence[Span], text: str, types: Sequence[str]) -> list[dict[str, Any]]:
-    return [{"start": start, "end": end, "type": types[kind], "text": text[start:end]} for start, end, kind in spans]
+def entity_figures(
+    predicted: Sequence[Collection[Any]], gold: Sequence[Collection[Any]], texts: Sequence[str]
+) -> dict[str, Any]:
+    """F1 counts exact (start, end, type) spans. The pooled Jaccard, LPL's "accuracy", counts lower-cased mentions."""
+
+    def mentions(spans: Collection[Any], text: str) -> set[tuple[Any, str]]:
+        return {(kind, text[start:end].lower()) for start, end, kind in spans}
+
+    rows = [(set(said), set(true)) for said, true in zip(predicted, gold, strict=True)]
+    counts = np.array([[len(said & true), len(said), len(true)] for said, true in rows])
+    named = [(mentions(said, text), mentions(true, text)) for (said, true), text in zip(rows, texts, strict=True)]
+    union = sum(len(said | true) for said, true in named)
+    random = np.random.default_rng(0)
+    resampled = [_f1(counts[random.integers(len(rows), size=len(rows))].sum(0)) for _ in range(RESAMPLES)]
+    hits, said, true = (
+        Counter(span[2] for pair in rows for span in pick(*pair))
+        for pick in (set.intersection, lambda a, _: a, lambda _, b: b)
+    )
+    classes = metrics.class_figures(hits, said, true)
+    return {
+        "f1": _f1(counts.sum(0)),
+        "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
+        "precision": hits.total() / max(1, said.total()),
+        "recall": hits.total() / max(1, true.total()),
+        "pooled_jaccard": sum(len(said & true) for said, true in named) / union if union else 1.0,
+        "macro_f1": metrics.macro_f1(classes),
+        "classes": classes,
+    }
+
+
+def _f1(counts: np.ndarray) -> float:
+    return float(2 * counts[0] / counts[1:].sum()) if counts[1:].any() else 1.0

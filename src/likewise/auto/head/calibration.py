@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from likewise.auto.head.stacking import fit_weights
 
 MOST = 0.999
+
+
+def probabilities_of(logits: np.ndarray) -> np.ndarray:
+    return softmax(logits.astype(np.float64), axis=1)
 
 
 @dataclass(frozen=True)

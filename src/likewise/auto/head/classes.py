@@ -1,137 +1,165 @@
-"""The encoder's guess at classes: a head fitted to whatever is labelled, within a sample of the table."""
+"""The head for classes: stacked kernel ridge, fitted to whatever is known within a sample of the table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
-from likewise.auto.head.kernel import Fitted, KernelHead, fit_head, rank_within
+from likewise.auto.head.base import ClassHead
+from likewise.auto.head.calibration import Calibration, probabilities_of
 from likewise.auto.head.space import Points, Space
+from likewise.auto.head.stacked import Fitted, StackedRidge, fit_stacked, rank_within
+from likewise.auto.head.training_set import TrainingSet
+from likewise.auto.known import Known, Source
 from likewise.backends import Backends
 from likewise.encoders.encoder import Encoding
-from likewise.targets.forms import flat
-from likewise.task import Item, Labelled, Task
+from likewise.predictions import Item, Labelled, Note, Prediction, flat
+from likewise.task import Task
 
-SOURCE_ROWS, SOURCE_ROWS_PER_LABEL = 900, 20  # another domain teaches little more beyond the larger of these
 FEW_LABELS = 5  # up to here, labels are often about tone, which their names do not show to the encoder
 SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
-MAX_EXAMPLES = 60_000
-ENOUGH_EXAMPLES = 30  # of a label; then the source no longer helps with it
+OWN_LABEL = 0.9  # the weight of an example's label on a row with the same text
+WITHOUT_EXAMPLES = Calibration(0.6, -0.45)
+CLOSE = 0.55  # smoothing helps to find clusters only where neighbours' cosines are above this
 
 
 @dataclass(frozen=True)
-class Scene:
-    """The rows that a fit sees, each once: the sample, the examples, rows of the source, and the labels' names."""
+class Features:
+    """The rows that a fit sees, each once. No label is involved, so they serve every refit."""
 
     encoder: Encoding
-    items: list[Item]
-    own: int  # so many come first and are of the table's own domain
     space: Space
+    rows: dict[Item, int]
     points: Points
     cut: np.ndarray
-    taught: np.ndarray  # the rows that have a label
-    targets: np.ndarray
-    is_example: np.ndarray  # for each of those
-    is_name: np.ndarray
 
     @classmethod
-    def of(cls, task: Task, sample: Sequence[Item], backends: Backends) -> "Scene":
-        examples = _bounded(task.examples, backends.seed)
-        places = {item: row for row, item in enumerate(dict.fromkeys([*sample, *examples.items]))}
-        own, votes = len(places), dict[int, np.ndarray]()
-        # Copies of an example would vouch for each other when one is held out, so they teach as one.
-        copies: dict[str, int] = {}
-        ends = []
-        for group in (examples, _useful_source(task, backends.seed), label_names(task)):
-            known = set(votes)
-            for item, label in zip(group.items, group.answers, strict=True):
-                key = " ".join(str(item).casefold().split())
-                row = copies[key] if key in copies else copies.setdefault(key, places.setdefault(item, len(places)))
-                if row not in known:
-                    votes.setdefault(row, np.zeros(len(task.labels), np.float32))[label] += 1
-            ends.append(len(votes))
-        items, taught = list(places), np.array(list(votes), int)
-        targets = np.array([counts / counts.sum() for counts in votes.values()]).reshape(len(votes), len(task.labels))
-        encoder: Encoding = backends.pair_encoder if task.kind == "pairs" else backends.head_encoder
-        encoded = encoder.encode(items)
-        space, points = Space.fit([flat(item) for item in items], encoded.layers, backends.cache)
-        turn = np.arange(len(taught))
-        return cls(encoder, items, own, space, points, encoded.cut, taught, targets, turn < ends[0], turn >= ends[1])
+    def of(cls, items: Sequence[Item], encoder: Encoding, backends: Backends) -> "Features":
+        rows = {item: row for row, item in enumerate(dict.fromkeys(items))}
+        encoded = encoder.encode(list(rows))
+        space, points = Space.fit(list(map(flat, rows)), encoded.layers, backends.cache)
+        return cls(encoder, space, rows, points, encoded.cut)
 
-    def fit(self, seed: int, rows: np.ndarray | None = None, targets: np.ndarray | None = None) -> Fitted:
-        """Fit to the taught rows and any more. Examples check the fit or, with none, the source does."""
-        classes = self.targets.shape[1]
-        if not len(self.taught):  # every label is then as likely as any other
-            return fit_head(self.points, np.zeros(1, int), np.full((1, classes), 1 / classes), np.zeros(1, bool), seed)
-        checkable = self.is_example if self.is_example.any() else ~self.is_name
+    def place(self, items: Sequence[Item]) -> tuple[Points, np.ndarray]:
+        encoded = self.encoder.encode(items)
+        return self.space.place(list(map(flat, items)), encoded.layers), encoded.cut
 
-        def fit(rows: np.ndarray, targets: np.ndarray) -> Fitted:
-            return fit_head(self.points, rows, targets, np.pad(checkable, (0, len(rows) - len(checkable))), seed)
+    def including(self, items: Sequence[Item]) -> "Features":
+        if not (new := [item for item in items if item not in self.rows]):
+            return self
+        points, cut = self.place(new)
+        rows = self.rows | {item: row for row, item in enumerate(new, len(self.rows))}
+        return replace(self, rows=rows, points=self.points + points, cut=np.r_[self.cut, cut])
 
-        rows = self.taught if rows is None else np.r_[self.taught, rows]
-        targets = self.targets if targets is None else np.vstack([self.targets, targets])
-        fitted = fit(rows, targets)
-        if not self.is_name.all() or classes <= FEW_LABELS:
+    def find(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's row; and the places of the items that have none, which get the last row for now."""
+        rows = np.array([self.rows.get(item, -1) for item in items], int)
+        return rows, np.flatnonzero(rows < 0)
+
+
+@dataclass(frozen=True)
+class RidgeHead(ClassHead):
+    features: Features
+    stack: StackedRidge | None  # None while it is blind
+    probabilities: np.ndarray  # of the features' rows; a teacher's rows have theirs as if held out
+    agreed: np.ndarray  # for each held-out answer of a teacher, whether the head has the same
+
+    @classmethod
+    def fit(
+        cls, task: Task, sample: Sequence[Item], known: Known, backends: Backends, features: Features | None = None
+    ) -> "RidgeHead":
+        training, classes = TrainingSet.of(task, known, backends.seed), len(task.labels)
+        encoder = backends.pair_encoder if task.paired else backends.text_encoder
+        features = features or Features.of([*sample, *training.examples.items, *training.items], encoder, backends)
+        features = features.including(training.items)
+        people = training.labelled(np.flatnonzero(np.isin(training.sources, [Source.EXAMPLE, Source.OTHER_DOMAIN])))
+        even = np.full((len(features.rows), classes), 1 / max(1, classes))
+        head = cls(
+            task, sample, backends, people, WITHOUT_EXAMPLES, Labelled(), even[:0], features, None, even, even[:0]
+        )
+        return head._taught(training) if training.items and classes > 1 else head
+
+    def refit(self, task: Task, known: Known) -> "RidgeHead":
+        return self.fit(task, self.sample, known, self.backends, self.features)
+
+    def _taught(self, training: TrainingSet) -> "RidgeHead":
+        rows, _ = self.features.find(training.items)
+        fitted = self._fit_stack(rows, training)
+        probabilities, held_out = probabilities_of(fitted.logits), probabilities_of(fitted.held_out)
+        is_example = training.sources == Source.EXAMPLE
+        probabilities[rows[is_example]] += OWN_LABEL * (training.targets[is_example] - probabilities[rows[is_example]])
+        order = np.argsort(rows)
+        places = order[np.searchsorted(rows, fitted.validation, sorter=order)]  # in the training set
+        by_people, by_teacher = is_example[places], training.sources[places] == Source.TEACHER
+        probabilities[fitted.validation[by_teacher]] = held_out[by_teacher]
+        validation = training.labelled(places[by_people])
+        calibration = Calibration.to_labels(held_out[by_people], np.array(validation.answers, int))
+        return replace(
+            self,
+            calibration=calibration if len(validation) else WITHOUT_EXAMPLES,
+            validation=validation,
+            validation_probabilities=held_out[by_people],
+            stack=fitted.stack,
+            probabilities=probabilities,
+            agreed=(held_out.argmax(1) == training.targets[places].argmax(1))[by_teacher],
+        )
+
+    def _fit_stack(self, rows: np.ndarray, training: TrainingSet) -> Fitted:
+        """Examples validate the fit. With none, a teacher's own answers do, or else the source."""
+        points, targets, seed = self.features.points, training.targets, self.backends.seed
+        kinds = (training.sources == source for source in (Source.EXAMPLE, Source.TEACHER, Source.OTHER_DOMAIN))
+        can_validate = next(filter(np.any, kinds), np.zeros(len(rows), bool))
+        fitted = fit_stacked(points, rows, targets, can_validate, seed)
+        free = np.setdiff1d(np.arange(len(self.sample)), rows)
+        if can_validate.any() or targets.shape[1] <= FEW_LABELS or not len(free):
             return fitted
         # A name is worded unlike the rows. The rows that fit it best teach the label better.
-        free = np.setdiff1d(np.arange(self.own), rows)
         sure, labels = _surest(fitted.logits[free])
-        return fit(np.r_[rows, free[sure]], np.vstack([targets, np.eye(classes)[labels]])) if len(sure) else fitted
+        rows, targets = np.r_[rows, free[sure]], np.vstack([targets, np.eye(targets.shape[1])[labels]])
+        return fit_stacked(points, rows, targets, np.zeros(len(rows), bool), seed)
+
+    def predict(self, items: Sequence[Item]) -> list[Prediction]:
+        rows, new = self.features.find(items)
+        probabilities, cut = self.probabilities[rows], self.features.cut[rows]
+        if self.stack is None:
+            return [Prediction(notes=Note.NOT_ASKED, probabilities=row) for row in probabilities]
+        if len(new):
+            points, cut[new] = self.features.place([items[place] for place in new.tolist()])
+            probabilities[new] = probabilities_of(self.stack.logits(points))
+        return self.predictions(probabilities, cut)
+
+    def vectors(self, items: Sequence[Item], *, smooth: bool = False) -> np.ndarray:
+        graph = self.features.space.graphs.get("last")
+
+        def of(points: Points) -> np.ndarray:
+            return points.smoothed["topic"] if smooth and graph and graph.reach.mean() > CLOSE else points.compact
+
+        rows, new = self.features.find(items)
+        vectors = of(self.features.points)[rows]
+        if len(new):
+            vectors[new] = of(self.features.place([items[place] for place in new.tolist()])[0])
+        return vectors
+
+    @property
+    def is_blind(self) -> bool:
+        return self.stack is None
+
+    @property
+    def needs_teacher(self) -> bool:
+        return not len(self.task.examples)
+
+    def for_prediction(self) -> Self:
+        points = replace(self.features.points[np.arange(0)], compact=self.features.points.compact)
+        return replace(self, features=replace(self.features, points=points))
 
 
 def _surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each label's surest rows and their labels, with a lift for labels that few rows lean to."""
-    shares = softmax(logits, axis=1)
-    shares /= np.sqrt(shares.sum(0)) + 1e-9
-    order = np.argsort(-shares.max(1) / shares.sum(1), kind="stable")
-    labels = shares[order].argmax(1)
+    probabilities = softmax(logits, axis=1)
+    probabilities /= np.sqrt(probabilities.sum(0)) + 1e-9
+    order = np.argsort(-probabilities.max(1) / probabilities.sum(1), kind="stable")
+    labels = probabilities[order].argmax(1)
     kept = rank_within(labels) < np.minimum(SUREST_ROWS, SUREST_SHARE * np.bincount(labels)[labels])
     return order[kept], labels[kept]
-
-
-@dataclass(frozen=True)
-class Guesser:
-    """All that is needed to guess at new rows."""
-
-    encoder: Encoding
-    space: Space
-    head: KernelHead
-
-    def guess(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Logits, compact vectors, and which items were cut."""
-        encoded = self.encoder.encode(items)
-        points = self.space.place([flat(item) for item in items], encoded.layers)
-        return self.head.logits(points), points.compact, encoded.cut
-
-
-def _bounded(examples: Labelled, seed: int) -> Labelled:
-    """Of very many: the first few of each label, then a random part."""
-    if len(examples) <= MAX_EXAMPLES:
-        return examples
-    order = np.random.default_rng(seed).permutation(len(examples))
-    plentiful = rank_within(np.array(examples.answers)[order]) >= ENOUGH_EXAMPLES
-    return examples.take(np.sort(order[np.argsort(plentiful, kind="stable")[:MAX_EXAMPLES]]))
-
-
-def _useful_source(task: Task, seed: int) -> Labelled:
-    order = np.random.default_rng(seed).permutation(len(task.source))
-    labels, classes = np.array(task.source.answers, int)[order], len(task.labels)
-    examples = np.bincount(np.array(task.examples.answers, int), minlength=classes)
-    quota = max(SOURCE_ROWS // max(1, classes), SOURCE_ROWS_PER_LABEL)
-    if len(task.examples):
-        quota = np.clip(3 * (ENOUGH_EXAMPLES - examples), 0, quota)[labels]
-    return task.source.take(np.sort(order[rank_within(labels) < quota]))
-
-
-def label_names(task: Task) -> Labelled:
-    """Each label's name and description as one more example, unless it is a bare number that has real ones."""
-    if task.kind == "pairs":
-        return Labelled()
-    used = {*task.examples.answers, *task.source.answers}
-    texts = {
-        label: f"{name.replace('_', ' ')}: {description}" if description else name.replace("_", " ")
-        for label, (name, description) in enumerate(zip(task.labels, task.descriptions, strict=True))
-    }
-    kept = {label: text for label, text in texts.items() if label not in used or any(map(str.isalpha, text))}
-    return Labelled(list(kept.values()), list(kept))

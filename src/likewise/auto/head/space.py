@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -42,6 +43,14 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.last)
+
+    def __add__(self, other: "Points") -> "Points":
+        def both(a: Any, b: Any) -> Any:
+            if isinstance(a, dict):
+                return {name: both(a[name], b[name]) for name in a}
+            return sparse.vstack([a, b], "csr") if sparse.issparse(a) else np.concatenate([a, b])
+
+        return Points(**both(vars(self), vars(other)))
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Points":
         smoothed = {name: values[rows] for name, values in self.smoothed.items()}

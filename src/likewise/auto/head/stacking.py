@@ -10,6 +10,11 @@ def log_likelihood(logits: np.ndarray, labels: np.ndarray) -> float:
     return float(log_softmax(logits, axis=1)[np.arange(len(labels)), labels].sum())
 
 
+def with_offsets(scores: np.ndarray) -> np.ndarray:
+    """As sources for `fit_weights`: the scores, and one that lifts each class."""
+    return np.dstack([scores, np.broadcast_to(np.eye(scores.shape[1]), (*scores.shape, scores.shape[1]))])
+
+
 def fit_weights(
     scores: np.ndarray,
     labels: np.ndarray,

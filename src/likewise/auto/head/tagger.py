@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from likewise.encoders.words import WordEncoder, split_words
+from likewise.encoders.words import WordEncoder
+from likewise.predictions import ENCODER, Labelled, Prediction
 from likewise.runtime.training import Network
-from likewise.targets.forms import Reading
-from likewise.task import Labelled, Span
+from likewise.targets.spans import Span
+from likewise.words import split_words
 
 MAX_WORDS = 160_000  # of training text
 PLAIN_WORDS_KEPT = 0.25  # lower-case words outside any entity are most of a text and teach least
@@ -37,15 +38,15 @@ class Tagger:
         features, tags = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return cls(words, Network.fit(features, tags, 2 * types + 1, seed))
 
-    def read(self, texts: Sequence[str]) -> list[Reading]:
+    def predict(self, texts: Sequence[str]) -> list[Prediction]:
         """The confidence is that of every word's tag at once."""
-        readings = []
+        predictions = []
         for text, features in zip(texts, self.words.encode([_calm(text) for text in texts]), strict=True):
             logprobs = log_softmax(self.network(features), axis=1)
             tags = _best_tags(logprobs)
             chance = np.exp(logprobs[np.arange(len(tags)), tags].sum())
-            readings.append(Reading(_spans(tags, split_words(text)), float(chance)))
-        return readings
+            predictions.append(Prediction(_spans(tags, split_words(text)), float(chance), None, ENCODER))
+        return predictions
 
 
 def _calm(text: str) -> str:

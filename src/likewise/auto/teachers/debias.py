@@ -1,6 +1,6 @@
-"""Take an LLM's liking for some labels out of its scores, with no labelled row of the table to go by.
+"""Take an LLM's bias toward some labels out of its scores, with no labelled row of the table to go by.
 
-A label that scores high everywhere is either liked or common. Centring the scores takes it for liked, and so
+A label that scores high everywhere is either favoured or common. Centring the scores takes it for favoured, and so
 evens out the classes. That is only done as far as the table shows no skew.
 """
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.auto.head.stacking import fit_weights
+from likewise.auto.head.stacking import fit_weights, with_offsets
 
 FEW_ROWS = 8  # with this many, the table's own scores count half
 ATTENUATION = 0.5  # a noisy reader's shares lie about halfway between the true ones and even ones
@@ -29,9 +29,11 @@ class Correction:
 def fit_to_labels(scores: np.ndarray, labels: np.ndarray) -> Correction:
     """From rows whose labels are known and about evenly spread."""
     classes, centre = scores.shape[1], scores.mean(0)
-    sources = np.dstack([scores - centre, np.broadcast_to(np.eye(classes), (len(scores), classes, classes))])
-    first = np.arange(classes + 1) == 0
-    weights = fit_weights(sources, labels, first * 1.0, np.where(first, 2.0, 1.0), least=np.where(first, 0.2, -np.inf))
+    sources = with_offsets(scores - centre)
+    is_scale = np.arange(classes + 1) == 0
+    weights = fit_weights(
+        sources, labels, is_scale * 1.0, np.where(is_scale, 2.0, 1.0), least=np.where(is_scale, 0.2, -np.inf)
+    )
     return Correction(float(weights[0]), weights[1:] / weights[0] - centre)
 
 

@@ -1,4 +1,4 @@
-"""Step 3: group unsure rows by their likely labels, so that each group can share one prompt."""
+"""Group unsure rows by their likely labels, so that each group can share one prompt."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from likewise.llms.protocol import Sharing
 LIKELY = 0.03  # a label is worth offering from this probability
 OWN_OPTIONS = 4  # that one row may insist on
 CANDIDATES_PER_SEAT = 8
-ROWS_AT_ONCE = 4000  # grouping is quadratic, so it is done within runs of rows that share a first guess
+ROWS_AT_ONCE = 4000  # grouping is quadratic, so it is done within runs of rows that share their likeliest label
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ def _group(probabilities: np.ndarray, sharing: Sharing) -> list[Group]:
         for row, top in zip(probabilities, likeliest, strict=True)
     ]
     free, groups = np.ones(len(roots), bool), []
-    for first in np.argsort(probabilities.max(1), kind="stable").tolist():
-        if not free[first]:
+    for least_sure in np.argsort(probabilities.max(1), kind="stable").tolist():
+        if not free[least_sure]:
             continue
-        free[first] = False
-        rows, labels, others = [first], wanted[first], np.flatnonzero(free)
+        free[least_sure] = False
+        rows, labels, others = [least_sure], wanted[least_sure], np.flatnonzero(free)
         for row in others[
-            np.argsort(-roots[others] @ roots[first], kind="stable")[: CANDIDATES_PER_SEAT * sharing.rows]
+            np.argsort(-roots[others] @ roots[least_sure], kind="stable")[: CANDIDATES_PER_SEAT * sharing.rows]
         ]:
             related = sharing.spare_options or classes <= sharing.options or len(labels & wanted[row]) > 1
             if len(rows) < sharing.rows and related and len(labels | wanted[row]) <= sharing.options:

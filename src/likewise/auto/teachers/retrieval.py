@@ -9,34 +9,19 @@ from scipy import sparse
 
 from likewise.auto.head.neighbours import BLOCK_CELLS
 from likewise.llms.protocol import LLM
-from likewise.targets.forms import ENTITY_TOKENS, Form, Reading, flat
-from likewise.task import Item, Labelled
+from likewise.predictions import Item, Labelled, flat
+from likewise.targets.forms import REPLY_TOKENS, Form, Reading
 
 Picks = list[list[int]]  # for each stratum, places in the pool, best first
-BM25_K1, BM25_B = 1.5, 0.75
 
 
 def tfidf(items: Sequence[Item]) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer  # a second that most jobs need not spend
 
-    return _or_empty(lambda: TfidfVectorizer().fit_transform(map(flat, items)), len(items))
+    return or_empty(lambda: TfidfVectorizer().fit_transform(map(flat, items)), len(items))
 
 
-def bm25(queries: Sequence[Item], pool: Sequence[Item]) -> tuple[Any, Any]:
-    """Two matrices whose rows' inner products are BM25 scores."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    counts = _or_empty(lambda: CountVectorizer().fit_transform(map(flat, [*queries, *pool])), len(queries) + len(pool))
-    asked, stored = counts[: len(queries)], counts[len(queries) :].tocoo()
-    lengths = np.bincount(stored.row, stored.data, len(pool))
-    documents = np.bincount(stored.col, minlength=counts.shape[1])
-    idf = np.log(1 + (len(pool) - documents + 0.5) / (documents + 0.5))
-    damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths[stored.row] / lengths.mean())
-    stored.data = idf[stored.col] * stored.data * (BM25_K1 + 1) / (stored.data + damping)
-    return asked, stored.tocsr()
-
-
-def _or_empty(count: Callable[[], Any], rows: int) -> Any:
+def or_empty(count: Callable[[], Any], rows: int) -> Any:
     try:
         return count()
     except ValueError:  # no text has a word in it
@@ -84,11 +69,11 @@ def context_for(form: Form, llm: LLM, item: Item, pool: Labelled, picks: Picks) 
     while True:
         shown = interleave([some[:depth] for some in picks])
         context = form.instruction() + "".join(form.demonstration(pool.items[i], pool.answers[i]) for i in shown)
-        if not depth or llm.fits(context + form.show(item) + form.cue, ENTITY_TOKENS):
+        if not depth or llm.fits(context + form.show(item) + form.cue, REPLY_TOKENS):
             return context
         depth -= 1
 
 
 def ask_with(form: Form, llm: LLM, items: Sequence[Item], pool: Labelled, picks: Sequence[Picks]) -> list[Reading]:
     contexts = [context_for(form, llm, item, pool, some) for item, some in zip(items, picks, strict=True)]
-    return form.ask(llm, contexts, items)
+    return form.noted(items, form.ask(llm, contexts, items))

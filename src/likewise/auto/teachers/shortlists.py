@@ -1,4 +1,4 @@
-"""Step 4: put groups of rows to the LLM, each with its shortlist and its demonstrations."""
+"""Put groups of rows to the LLM, each with its shortlist and its demonstrations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +7,19 @@ import numpy as np
 from scipy.special import log_softmax
 
 from likewise.auto.head.classes import FEW_LABELS
-from likewise.auto.head.inference import Pool
+from likewise.auto.head.stacked import rank_within
+from likewise.auto.model import Model
 from likewise.auto.teachers.groups import Group, group_rows
 from likewise.llms.protocol import LLM, Choice
-from likewise.targets.forms import ClassForm, flat, shorten
-from likewise.task import Item, Task
+from likewise.predictions import LLM as BY_LLM
+from likewise.predictions import Failure, Item, Note, Prediction, flat
+from likewise.targets.classes import ClassForm, predictions_of, probabilities_in
+from likewise.targets.forms import shorten
+from likewise.task import Task
 
 ROW_WORDS, DEMONSTRATION_WORDS = 200, 50
 CUE = "\nLabel:"
+SURE_ROWS_PER_LABEL = 20
 DEMONSTRATIONS_OF_FEW = 3
 LISTED_EXAMPLES, LISTED_WORDS = 5, 30
 
@@ -25,11 +30,11 @@ class Evidence:
 
     scores: np.ndarray
     offered: np.ndarray
-    errors: list[str]
+    failures: list[Failure | None]
 
     @classmethod
     def empty(cls, rows: int, classes: int) -> "Evidence":
-        return cls(np.zeros((rows, classes, 2)), np.zeros((rows, classes), bool), [""] * rows)
+        return cls(np.zeros((rows, classes, 2)), np.zeros((rows, classes), bool), [None] * rows)
 
     @property
     def answered(self) -> np.ndarray:
@@ -37,7 +42,42 @@ class Evidence:
 
     def __add__(self, other: "Evidence") -> "Evidence":
         scores, offered = np.vstack([self.scores, other.scores]), np.vstack([self.offered, other.offered])
-        return Evidence(scores, offered, self.errors + other.errors)
+        return Evidence(scores, offered, self.failures + other.failures)
+
+    def predictions(
+        self, task: Task, items: Sequence[Item], priors: Sequence[Prediction], after: np.ndarray, confidence: np.ndarray
+    ) -> list[Prediction]:
+        """`after` holds the probabilities in the light of this evidence."""
+        found, form = predictions_of(after, confidence, BY_LLM, np.zeros(len(items), bool)), row_form(task)
+        return [
+            Prediction(failure=failure) if failure else replace(one, notes=cut_notes(form, item, prior))
+            for item, prior, one, failure in zip(items, priors, found, self.failures, strict=True)
+        ]
+
+
+def cut_notes(form: ClassForm, item: Item, prior: Prediction) -> Note:
+    return prior.notes & Note.CUT or (Note.CUT_FOR_LLM if form.note(item) else Note.NONE)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The demonstrations: people's rows, and each label's surest rows of the table (LPL)."""
+
+    items: list[Item]
+    labels: np.ndarray
+    vectors: np.ndarray
+    real: np.ndarray  # a person's label, and no pseudo-label
+
+    @classmethod
+    def of(cls, model: Model) -> "Pool":
+        real, taught = model.head.labelled, set(model.head.labelled.items)
+        free = [item for item in model.head.sample if item not in taught]
+        probabilities = probabilities_in(model.priors(free), len(model.task.labels))
+        order = np.argsort(-probabilities.max(1), kind="stable")[: (probabilities.max(1) > 0.5).sum()]
+        sure = order[rank_within(probabilities[order].argmax(1)) < SURE_ROWS_PER_LABEL]
+        items = [*real.items, *(free[row] for row in sure)]
+        labels = np.r_[np.array(real.answers, int), probabilities[sure].argmax(1)]
+        return cls(items, labels, model.head.vectors(items), np.arange(len(items)) < len(real))
 
 
 def row_form(task: Task) -> ClassForm:
@@ -45,7 +85,7 @@ def row_form(task: Task) -> ClassForm:
 
 
 @dataclass(frozen=True)
-class Asker:
+class Shortlister:
     task: Task
     llm: LLM
     pool: Pool
@@ -58,7 +98,7 @@ class Asker:
         groups = self.groups(probabilities)
         choices = [self.choice(group, items, vectors) for group in groups]
         evidence = collect(self.llm, groups, choices, len(items), len(self.task.labels))
-        if self.llm.scores_text and not self.few and self.task.kind == "classes":
+        if self.llm.scores_text and not self.few and not self.task.paired:
             self._score_texts(items, evidence)
         return evidence
 
@@ -69,7 +109,7 @@ class Asker:
         return group_rows(probabilities, sharing)
 
     def demonstrations(self, group: Group, items: Sequence[Item], vectors: np.ndarray) -> list[list[int]]:
-        """For each label offered, its places in the pool: given before guessed, then nearest the group first."""
+        """For each label offered, its places in the pool: people's first, then by nearness to the group."""
         count = DEMONSTRATIONS_OF_FEW if self.few else self.llm.sharing.demonstrations
         members, centre, picks = {items[row] for row in group.rows}, vectors[group.rows].mean(0), []
         for label in group.labels:
@@ -121,7 +161,7 @@ def make_choice(
 ) -> Choice:
     """`shown` has each label's demonstrations, best first. They are interleaved, best last, and shed to fit."""
     form = row_form(replace(task, labels=spoken(task)))
-    brief = replace(form, words=DEMONSTRATION_WORDS * (2 if task.kind == "pairs" else 1))
+    brief = replace(form, words=DEMONSTRATION_WORDS * (2 if task.paired else 1))
     few = len(task.labels) <= FEW_LABELS
     # Among many labels, bare demonstrations serve a small model better than an instruction does.
     listed = few or bool(task.instruction) or any(task.descriptions[label] for label in labels) or not all(shown)
@@ -145,17 +185,17 @@ def collect(llm: LLM, groups: Sequence[Group], choices: Sequence[Choice], rows: 
     evidence = Evidence.empty(rows, classes)
     for group, answers in zip(groups, llm.choose(choices), strict=True):
         for row, answer in zip(group.rows, answers, strict=True):
-            evidence.errors[row] = answer.error
-            if not answer.error:
+            evidence.failures[row] = answer.failure
+            if not answer.failure:
                 evidence.scores[row, group.labels, 0] = log_softmax(answer.scores)
                 evidence.offered[row, group.labels] = True
     return evidence
 
 
-def expected_tokens(items: Sequence[Item], classes: int, rows: int) -> int:
-    """Roughly what a local LLM computes for so many rows like these."""
-    some = items[:200]
+def tokens_a_row(items: Sequence[Item], classes: int) -> float:
+    """Roughly what a local LLM computes for a row like these."""
+    some = items[:200] or [""]
     row, shown = (
         np.mean([len(shorten(flat(item), words)) / 4 for item in some]) for words in (ROW_WORDS, DEMONSTRATION_WORDS)
     )
-    return int(rows * (row + 10 + (0 if classes <= FEW_LABELS else 10 * (shown + 7))))
+    return float(row + 10 + (0 if classes <= FEW_LABELS else 10 * (shown + 7)))

@@ -1,26 +1,31 @@
-"""Step 5, with a few labels and no examples: the debiased LLM leads, and the head learns from it."""
+"""With a few labels and no examples: the debiased LLM leads, and the head learns from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likewise.auto.head.inference import probabilities_of
+from likewise.auto.head.calibration import Calibration, probabilities_of
+from likewise.auto.head.classes import RidgeHead
 from likewise.auto.head.stacking import log_likelihood
+from likewise.auto.known import Source
+from likewise.auto.model import Model, Teacher
 from likewise.auto.teachers.debias import Correction, fit_to_labels, fit_to_table
 from likewise.auto.teachers.groups import Group
-from likewise.auto.teachers.shortlists import DEMONSTRATIONS_OF_FEW, Evidence, collect, make_choice
+from likewise.auto.teachers.shortlists import DEMONSTRATIONS_OF_FEW, Evidence, collect, make_choice, tokens_a_row
 from likewise.llms.protocol import LLM
-from likewise.targets.forms import flat
-from likewise.task import Item, Task
+from likewise.predictions import LLM as BY_LLM
+from likewise.predictions import Item, Prediction, flat
+from likewise.targets.classes import predictions_of, probabilities_in
+from likewise.task import Task
 
 TRIAL_ROWS = 60  # of the source, over all labels
 IDEAL_WORDS = (9, 29)  # long enough to show a label, and cheap
 HEAD_WEIGHT = 0.3
 
 
-@dataclass(frozen=True)
-class Leading:
+@dataclass
+class ZeroShotTeacher(Teacher):
     """All rows see the same demonstrations, so that the LLM's bias is the same for all and can be measured."""
 
     task: Task
@@ -28,8 +33,9 @@ class Leading:
     shown: list[list[Item]]
     chat: bool = True
     correction: Correction | None = None
+    calibration: Calibration | None = None  # set once the table has corrected the bias
 
-    def ask(self, items: Sequence[Item]) -> Evidence:
+    def evidence(self, items: Sequence[Item]) -> Evidence:
         labels, size = list(range(len(self.task.labels))), self.llm.sharing.rows
         groups = [Group(list(range(len(items))[start : start + size]), labels) for start in range(0, len(items), size)]
         choices = [
@@ -37,45 +43,65 @@ class Leading:
         ]
         return collect(self.llm, groups, choices, len(items), len(labels))
 
-    def corrected(self, evidence: Evidence, witness: np.ndarray) -> "Leading":
-        answered = evidence.answered
-        logits = witness[answered] if len(self.task.source) else None
-        return replace(self, correction=fit_to_table(evidence.scores[answered, :, 0], self.correction, logits))
+    def gains(self, model: Model, items: Sequence[Item], priors: Sequence[Prediction]) -> np.ndarray:
+        """At first a random part of the table, since the LLM's bias is measured on it."""
+        if model.known.asked:
+            return super().gains(model, items, priors)
+        return 1 - np.argsort(np.random.default_rng(model.head.backends.seed).permutation(len(items))) / max(
+            1, len(items)
+        )
 
-    def logits(self, evidence: Evidence) -> np.ndarray:
-        scores = evidence.scores[..., 0]
-        return self.correction(scores) if self.correction else scores
+    def ask(self, model: Model, items: Sequence[Item], priors: Sequence[Prediction]) -> list[Prediction]:
+        evidence, by_head = self.evidence(items), np.log(probabilities_in(priors, len(self.task.labels)) + 1e-300)
+        scores, answered = evidence.scores[..., 0], evidence.answered
+        if answered.any() and not self.calibration:
+            witness = by_head[answered] if len(self.task.source) else None
+            self.correction, self.calibration = fit_to_table(scores[answered], self.correction, witness), Calibration()
+        after = probabilities_of((self.correction(scores) if self.correction else scores) + HEAD_WEIGHT * by_head)
+        return evidence.predictions(self.task, items, priors, after, (self.calibration or Calibration())(after))
 
-    def combine(self, evidence: Evidence, logits: np.ndarray) -> np.ndarray:
-        return probabilities_of(np.where(evidence.offered, self.logits(evidence) + HEAD_WEIGHT * logits, logits))
+    def finish(self, model: Model) -> Model:
+        """The refitted head has its say too. It never saw a held-out answer, so agreement stands in for accuracy."""
+        head, classes, entries = model.head, len(self.task.labels), model.known.from_source(self.source)
+        if not (entries and isinstance(head, RidgeHead)):
+            return model
+        items, said = [entry.item for entry in entries], [model.known.asked[entry.item] for entry in entries]
+        after = probabilities_in(said, classes) * probabilities_in(head.predict(items), classes) ** HEAD_WEIGHT
+        after /= after.sum(1, keepdims=True)
+        agreement, chance = (head.agreed.sum() + 7) / (len(head.agreed) + 10), 1 / classes
+        self.calibration, self.error_rate = Calibration.to_mean(after, agreement), 1 - float(agreement)
+        by_head = chance + (agreement - chance) * (1 + (agreement - chance) / (1 - chance)) / 2
+        head = replace(head, calibration=Calibration.to_mean(head.probabilities[: len(head.sample)], by_head))
+        found = predictions_of(after, self.calibration(after), BY_LLM, np.zeros(len(items), bool))
+        found = [replace(new, notes=old.notes) for new, old in zip(found, said, strict=True)]
+        return replace(model, head=head, known=model.known.with_answers(items, found, self.source))
 
-    def advise(self, items: Sequence[Item], vectors: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, Evidence]:
-        evidence = self.ask(items)
-        return self.combine(evidence, logits), evidence
 
-
-def lead(task: Task, llm: LLM, seed: int) -> Leading:
+def zero_shot_teacher(model: Model, llm: LLM) -> ZeroShotTeacher:
     """The source gives the demonstrations, and shows the LLM's bias and whether its chat template helps."""
-    by_label: list[list[Item]] = [[] for _ in task.labels]
-    for row in np.random.default_rng(seed).permutation(len(task.source))[:20_000]:
-        by_label[task.source.answers[row]].append(task.source.items[row])
+    task, by_label = model.task, [list[Item]() for _ in model.task.labels]
+    for item, label in task.source.take(
+        np.random.default_rng(model.head.backends.seed).permutation(len(task.source))[:20_000]
+    ):
+        by_label[label].append(item)
     by_label = [sorted(dict.fromkeys(items), key=_awkwardness) for items in by_label]
-    leading = Leading(task, llm, [items[:DEMONSTRATIONS_OF_FEW] for items in by_label])
+    shown, price = [items[:DEMONSTRATIONS_OF_FEW] for items in by_label], tokens_a_row(model.head.sample, 0)
+    teacher = ZeroShotTeacher(task, llm, shown, price=price, source=Source.TEACHER, rounds=1)
     each = min(TRIAL_ROWS // len(by_label), min(map(len, by_label)) - DEMONSTRATIONS_OF_FEW)
     if each < 4:
-        return leading
+        return teacher
     items = [
         item for turn in zip(*(some[DEMONSTRATIONS_OF_FEW:][:each] for some in by_label), strict=True) for item in turn
     ]
     labels, best = np.tile(np.arange(len(by_label)), each), -np.inf
     for chat in (True, False):
-        evidence = replace(leading, chat=chat).ask(items)
+        evidence = replace(teacher, chat=chat).evidence(items)
         scores, known = evidence.scores[evidence.answered, :, 0], labels[evidence.answered]
         if len(known) > len(items) / 2:
             correction = fit_to_labels(scores, known)
             if (fit := log_likelihood(correction(scores), known) / len(known)) > best:
-                leading, best = replace(leading, chat=chat, correction=correction), fit
-    return leading
+                teacher, best = replace(teacher, chat=chat, correction=correction), fit
+    return teacher
 
 
 def _awkwardness(item: Item) -> int:

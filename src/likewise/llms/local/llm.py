@@ -2,9 +2,7 @@
 
 import json
 import re
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,13 +11,17 @@ import torch
 
 from likewise import progress
 from likewise.errors import InputError
+from likewise.llms.local.runners import Runner, check_is_llm, load_runner
 from likewise.llms.local.trie import shared_length
 from likewise.llms.local.writer import FormWriter, Writer
-from likewise.llms.protocol import TOO_LONG, Answer, Choice, Sharing, Usage, Writing, Written
-from likewise.runtime.cache import ANSWER, Cache, Cost, key_of
+from likewise.llms.protocol import Answer, Choice, Sharing, Usage, Writing, Written
+from likewise.predictions import TOO_LONG
+from likewise.runtime.cache import ANSWER, Cache, key_of
+from likewise.runtime.clock import work_clock
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import ModelFiles
-from likewise.runtime.loading import Runner, check_is_llm, load_runner, load_tokenizer
+from likewise.runtime.lazy import LoadsLazily
+from likewise.runtime.loading import load_tokenizer
 
 FORM_CUE = " Label:"
 # Rows between saves to the cache. Writing holds all their keys and values at once.
@@ -27,9 +29,10 @@ SCORED_AT_ONCE, WRITTEN_AT_ONCE = 48, 24
 GPU_TIMES = 8  # as many, memory allowing
 
 Request = TypeVar("Request")
+Scores = Sequence[float]  # none where the prompt is too long
 
 
-class LocalLLM:
+class LocalLLM(LoadsLazily):
     sharing = Sharing(rows=64, options=4, demonstrations=3, spare_options=False)
     scores_answers = scores_text = True
 
@@ -40,9 +43,6 @@ class LocalLLM:
         config = files.json("config.json")
         self.window: int = config.get("max_position_embeddings") or config.get("n_positions") or 2048
         self.two_part = bool(config.get("is_encoder_decoder"))
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return LocalLLM, (self.files, self.hardware, self.cache)
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -58,13 +58,14 @@ class LocalLLM:
 
     def choose(self, choices: Sequence[Choice]) -> list[list[Answer]]:
         found = self._through_cache("choose", choices, self._choose, SCORED_AT_ONCE, lambda choice: len(choice.rows))
-        return [[Answer(**answer) for answer in answers] for answers in found]
+        return [[Answer(scores, None if scores else TOO_LONG) for scores in rows] for rows in found]
 
     def logprob(self, pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
         return self._through_cache("logprob", pairs, self._logprob, 4 * SCORED_AT_ONCE)
 
     def generate(self, requests: Sequence[Writing]) -> list[Written]:
-        return [Written(**one) for one in self._through_cache("generate", requests, self._generate, WRITTEN_AT_ONCE)]
+        found = self._through_cache("generate", requests, self._generate, WRITTEN_AT_ONCE)
+        return [Written(*parts) if parts else Written(failure=TOO_LONG) for parts in found]
 
     def _through_cache(
         self,
@@ -75,43 +76,34 @@ class LocalLLM:
         rows: Callable[[Request], int] = lambda _: 1,
     ) -> list[Any]:
         keys = [key_of(verb, self.files.revision, str(self.hardware.dtype), repr(request)) for request in requests]
-        found = self.cache.get(keys)
-        self.usage.cached += sum(key in found for key in keys)
-        missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in found}
-        # In alphabetical order, requests that begin alike meet in one batch.
-        order = sorted(missing, key=lambda key: repr(missing[key]))
-        sizes = [rows(missing[key]) for key in order]
 
         @torch.inference_mode()
-        def work(batch: list[int]) -> list[Any]:
-            _ = self.runner  # loading is not part of the time
-            start = time.perf_counter()
-            results = compute([missing[order[i]] for i in batch])
-            self.usage.seconds += time.perf_counter() - start
-            return results
+        def work(batch: list[Request]) -> list[bytes]:
+            start, results = work_clock(), compute(batch)
+            self.usage.seconds += work_clock() - start
+            self.usage.requests += len(batch)
+            return [json.dumps(result).encode() for result in results]
 
-        with progress.bar(f"Asking {self.name}", sum(sizes)) as advance:
-            most = 1 if self.hardware.on_cpu else GPU_TIMES
-            before = replace(self.usage)
-            for batch, results in self.hardware.in_batches(sizes, at_once, work, by_size=False, most=most):
-                self.usage.requests += len(batch)
-                new = {
-                    order[i]: json.dumps(one, default=asdict).encode() for i, one in zip(batch, results, strict=True)
-                }
-                self.cache.put(
-                    ANSWER, new, Cost(self.usage.seconds - before.seconds, self.usage.tokens - before.tokens)
-                )
-                before = replace(self.usage)
-                found |= new
-                advance(sum(sizes[i] for i in batch))
+        def in_batches(missing: list[Request]) -> Iterator[tuple[list[int], list[bytes]]]:
+            sizes, most = list(map(rows, missing)), 1 if self.hardware.on_cpu else GPU_TIMES
+            with progress.bar(f"Asking {self.name}", sum(sizes)) as advance:
+                for batch, results in self.hardware.in_batches(
+                    sizes, at_once, lambda some: work([missing[i] for i in some]), by_size=False, most=most
+                ):
+                    yield batch, results
+                    advance(sum(sizes[i] for i in batch))
+
+        # In alphabetical order, requests that begin alike meet in one batch.
+        ordered = dict(sorted(zip(keys, requests, strict=True), key=lambda pair: repr(pair[1])))
+        found = dict(self.cache.through(ANSWER, ordered, in_batches, self.usage))
         return [json.loads(found[key]) for key in keys]
 
-    def _choose(self, choices: list[Choice]) -> list[list[Answer]]:
+    def _choose(self, choices: list[Choice]) -> list[list[Scores]]:
         scored = iter(self._score_rows([choice for choice in choices if not choice.together]))
         filled = iter(self._fill_forms([choice for choice in choices if choice.together]))
         return [next(filled) if choice.together else [next(scored) for _ in choice.rows] for choice in choices]
 
-    def _score_rows(self, choices: list[Choice]) -> list[Answer]:
+    def _score_rows(self, choices: list[Choice]) -> list[Scores]:
         pairs, counts = [], []
         for choice in choices:
             options = self._options(choice.options)
@@ -123,9 +115,9 @@ class LocalLLM:
                 pairs += [(prompt, option) for option in options if fits]
                 counts.append(len(options) * fits)
         scores = iter(self.runner.score(pairs) if pairs else [])
-        return [Answer([sum(next(scores)) for _ in range(count)], "" if count else TOO_LONG) for count in counts]
+        return [[sum(next(scores)) for _ in range(count)] for count in counts]
 
-    def _fill_forms(self, choices: list[Choice]) -> list[list[Answer]]:
+    def _fill_forms(self, choices: list[Choice]) -> list[list[Scores]]:
         """Show numbered rows, then let the model write one valid option after each number."""
         prompts, writers = [], []
         for choice in choices:
@@ -137,8 +129,7 @@ class LocalLLM:
             writers.append(FormWriter([lead[len(end) :] for lead in leads], options))
         self._write(prompts, writers)
         return [
-            [Answer.naming(i, len(choice.options)) for i in writer.chosen]
-            or [Answer(error=TOO_LONG)] * len(choice.rows)
+            [Answer.naming(i, len(choice.options)).scores for i in writer.chosen] or [[]] * len(choice.rows)
             for choice, writer in zip(choices, writers, strict=True)
         ]
 
@@ -157,7 +148,7 @@ class LocalLLM:
         scores = iter(self.runner.score([pair for pair in pairs if pair[1]]) if any(rest for _, rest in pairs) else [])
         return [next(scores) if rest else [] for _, rest in pairs]
 
-    def _generate(self, requests: list[Writing]) -> list[Written]:
+    def _generate(self, requests: list[Writing]) -> list[Any]:
         def finished(one_line: bool) -> Callable[[list[int]], bool]:
             return lambda tokens: tokens[-1] in self._ends or (one_line and "\n" in self.tokenizer.decode(tokens[-1:]))
 
@@ -167,8 +158,7 @@ class LocalLLM:
         for request, writer in zip(requests, writers, strict=True):
             text = self.tokenizer.decode(writer.tokens, skip_special_tokens=True)
             text = text.partition("\n")[0] if request.one_line else text
-            error = "" if writer.done else TOO_LONG
-            results.append(Written(text.strip(), writer.logprobs, writer.entropies, writer.cut_off, error))
+            results.append([text.strip(), writer.logprobs, writer.entropies, writer.cut_off] if writer.done else [])
         return results
 
     def _write(self, prompts: list[list[int]], writers: Sequence[Writer | FormWriter]) -> None:

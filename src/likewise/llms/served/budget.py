@@ -2,7 +2,8 @@
 
 import re
 import threading
-from dataclasses import dataclass
+
+from likewise.options import LLMOptions
 
 PIECES = re.compile(r"[A-Za-z]{1,9}|\d{1,2}|[!-/:-@\[-`{-~]{1,3}|\S|\n")
 CHAT_OVERHEAD = 12  # tokens that a chat template adds
@@ -18,17 +19,6 @@ def most_tokens(prompt: str) -> int:
     return round(1.3 * estimate_tokens(prompt)) + 4 * CHAT_OVERHEAD
 
 
-@dataclass(frozen=True)
-class Prices:
-    """Per million tokens."""
-
-    prompt: float
-    completion: float
-
-    def cost(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return (prompt_tokens * self.prompt + completion_tokens * self.completion) / 1e6
-
-
 class Budget:
     """Each request reserves the most that it can use, and settles for what it did use.
 
@@ -36,10 +26,8 @@ class Budget:
     also reserves twice the largest excess so far.
     """
 
-    def __init__(
-        self, max_tokens: int | None = None, max_cost: float | None = None, prices: Prices | None = None
-    ) -> None:
-        self.max_tokens, self.max_cost, self.prices = max_tokens, max_cost, prices
+    def __init__(self, options: LLMOptions) -> None:
+        self.max_tokens, self.max_cost, self.cost = options.max_tokens, options.max_cost, options.cost
         self.reached = False
         self._prompt = self._completion = self._in_flight = self._answered = self._excess = 0
         self._changed = threading.Condition()
@@ -76,4 +64,4 @@ class Budget:
         prompt, completion = prompt + self._prompt, completion + self._completion
         if self.max_tokens is not None and prompt + completion > self.max_tokens:
             return False
-        return self.max_cost is None or self.prices is None or self.prices.cost(prompt, completion) <= self.max_cost
+        return self.max_cost is None or self.cost(prompt, completion) <= self.max_cost

@@ -15,8 +15,9 @@ from urllib.parse import urlsplit
 import openai
 
 from likewise.errors import InputError
-from likewise.llms.protocol import CAPPED, Usage
+from likewise.llms.protocol import Usage
 from likewise.llms.served.budget import CHAT_OVERHEAD, Budget, estimate_tokens, most_tokens
+from likewise.predictions import Cause
 
 ATTEMPTS = 6
 FIRST_WAIT, LONGEST_WAIT = 0.25, 120.0  # seconds
@@ -55,6 +56,7 @@ class Reply:
     status: int = 200  # 0 where no answer came
     billed: int = 0  # tokens
     seconds: float = 0.0
+    cause: Cause = Cause.REQUEST_FAILED  # of the error, if there is one
 
 
 def api_key(base_url: str) -> str:
@@ -113,7 +115,7 @@ class Server:
             reply = self.send(trial, attempts=1)
         self._failures = self.usage.gave_up = 0
         self.gives_logprobs = bool(reply.tokens)
-        if reply.error and reply.error != CAPPED and reply.status != 200:
+        if reply.error and reply.cause != Cause.CAPPED and reply.status != 200:
             advice = "Check that the server is running, and that --base-url is right: it usually ends in /v1."
             if reply.status in (401, 403):
                 advice = "Set LIKEWISE_API_KEY to a key that it accepts."
@@ -136,7 +138,7 @@ class Server:
                 self.halt(reply.error)
             if (
                 self.usage.halted
-                or reply.error == CAPPED
+                or reply.cause == Cause.CAPPED
                 or not (reply.status in (0, 408, 409, 429) or reply.status >= 500)
             ):
                 self._failures = 0
@@ -156,7 +158,7 @@ class Server:
         """The reply, and how long the server asks us to wait."""
         reserved, used = self.budget.reserve(most_tokens(request.prompt), request.max_tokens), (0, 0)
         if not reserved:
-            return Reply(error=CAPPED, status=0), 0
+            return Reply(error=Cause.CAPPED, status=0, cause=Cause.CAPPED), 0
         try:
             start = time.perf_counter()
             raw = self._client.chat.completions.with_raw_response.create(**self._body(request))

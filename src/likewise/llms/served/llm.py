@@ -11,10 +11,11 @@ from typing import Any
 
 from likewise import progress
 from likewise.errors import InputError
-from likewise.llms.protocol import CAPPED, NO_VALID_ANSWER, TOO_LONG, Answer, Choice, Sharing, Writing, Written
+from likewise.llms.protocol import Answer, Choice, Sharing, Writing, Written
 from likewise.llms.replies import THINKING, Found, numbered, read_answers, row_ids
 from likewise.llms.served.budget import most_tokens
 from likewise.llms.served.client import Reply, Request, Server
+from likewise.predictions import CAPPED, NO_VALID_ANSWER, TOO_LONG, Cause, Failure
 from likewise.runtime.cache import ANSWER, Cache, Cost, key_of
 
 ANSWER_FORMAT = (
@@ -53,27 +54,21 @@ class ServedLLM:
             for batch in first
             if len(batch.rows) > 1
             for row, answer in zip(batch.rows, first[batch], strict=True)
-            if answer.error
+            if answer.failure
         ]
         second = self._in_parallel(self._ask_batch, alone, lambda _: 1)
-        answers = [
+        return [
             [
-                second[replace(batch, rows=(row,))][0] if answer.error and len(batch.rows) > 1 else answer
+                second[replace(batch, rows=(row,))][0] if answer.failure and len(batch.rows) > 1 else answer
                 for batch in some
                 for row, answer in zip(batch.rows, first[batch], strict=True)
             ]
             for some in parts
         ]
-        self._record({answer.error for some in answers for answer in some})
-        return answers
 
     def generate(self, requests: Sequence[Writing]) -> list[Written]:
         written = self._in_parallel(self._write, requests, lambda _: 1)
-        self._record({one.error for one in written.values()})
         return [written[request] for request in requests]
-
-    def _record(self, errors: set[str]) -> None:
-        self.usage.failures |= errors - {"", CAPPED}
 
     def _in_parallel(
         self, work: Callable[[Any], Any], jobs: Sequence[Any], rows: Callable[[Any], int]
@@ -118,14 +113,14 @@ class ServedLLM:
         request, single = _request(batch), len(batch.rows) == 1
         key = self._key(request, batch.options)
         if (stored := self._stored(key)) is not None:
-            return [Answer(**answer) for answer in stored]
+            return [Answer(scores, None if scores else NO_VALID_ANSWER) for scores in stored]
         reply = self._send(request)
         answers = _answers(reply, batch)
-        if single and answers[0].error == NO_VALID_ANSWER and not batch.together:
+        if single and answers[0].failure == NO_VALID_ANSWER and not batch.together:
             answers = _answers(self._send(replace(request, seed=1)), batch)
         # A batch that went wrong is kept too: next time, only its failed rows are asked, alone.
-        if not answers[0].error if single else reply.status and not (reply.error and self.usage.halted):
-            self.cache.put(ANSWER, {key: json.dumps(answers, default=asdict).encode()}, self._cost(reply))
+        if not answers[0].failure if single else reply.status and not (reply.error and self.usage.halted):
+            self.cache.put(ANSWER, {key: json.dumps([answer.scores for answer in answers]).encode()}, self._cost(reply))
         return answers
 
     def _write(self, writing: Writing) -> Written:
@@ -136,7 +131,7 @@ class ServedLLM:
         reply = self._send(request)
         text = THINKING.sub("", reply.text).strip()
         if not text:
-            return Written(error=reply.error or NO_VALID_ANSWER)
+            return Written(failure=_failure(reply))
         cut_off = reply.cut_off and not (writing.one_line and "\n" in text)
         text = text.partition("\n")[0] if writing.one_line else text
         written = Written(text, [logprob for _, logprob in reply.tokens], (), cut_off)
@@ -145,7 +140,8 @@ class ServedLLM:
 
     def _send(self, request: Request) -> Reply:
         if not self._fits(request):
-            return Reply(error=f"{TOO_LONG} of {self.window:,} tokens; if it has more, say so with --context")
+            detail = f"{TOO_LONG} of {self.window:,} tokens; if it has more, say so with --context"
+            return Reply(error=detail, cause=Cause.TOO_LONG)
         reply = self.server.send(request)
         if reply.cut_off and not THINKING.sub("", reply.text).strip():
             reply = self.server.send(replace(request, max_tokens=request.max_tokens + ROOM_TO_THINK))
@@ -180,9 +176,15 @@ def _object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
+def _failure(reply: Reply) -> Failure:
+    return (
+        CAPPED if reply.cause == Cause.CAPPED else Failure(reply.cause, reply.error) if reply.error else NO_VALID_ANSWER
+    )
+
+
 def _answers(reply: Reply, batch: Choice) -> list[Answer]:
     found = read_answers(reply.text, row_ids(batch.rows), batch.options, whole=not reply.cut_off)
-    failed = Answer(error=reply.error or NO_VALID_ANSWER)
+    failed = Answer(failure=_failure(reply))
     return [_scored(found[i], reply, len(batch.options)) if i in found else failed for i in range(len(batch.rows))]
 
 

@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from likewise.backends import Backends
-from likewise.llms.protocol import NO_VALID_ANSWER, Writing, Written
+from likewise.llms.protocol import Writing, Written
 from likewise.llms.replies import numbered, read_answers, row_ids
 from likewise.papers.bids.method import WORDS, ask_in_batches, make_batches
 from likewise.papers.lpl.labeller import labelled_rows
-from likewise.targets.forms import ClassForm, Reading
-from likewise.task import Item, Outcome, Task
+from likewise.predictions import LLM, NO_VALID_ANSWER, Item, Outcome, Prediction
+from likewise.targets.classes import ClassForm
+from likewise.task import Task
 
 MARK = "Final answer:"
 FINAL = re.compile(r"final (?:answers?|labels?)\W*?(?::|is\b)", re.I)
@@ -50,7 +51,7 @@ def few_shot(task: Task, items: Sequence[Item], backends: Backends, settings: Fe
     context = form.instruction() + "".join(map(form.demonstration, shots.items, shots.answers)) + "\n"
     batches = make_batches(np.zeros(len(items)), "random", settings.batch, backends.seed)
     readings = ask_in_batches(form, backends.llm, context, [form.show(item) for item in items], batches)
-    return Outcome([reading.prediction(note=form.note(item)) for item, reading in zip(items, readings, strict=True)])
+    return Outcome(list(form.noted(items, readings)))
 
 
 class Talk:
@@ -65,7 +66,7 @@ class Talk:
         )
         self.batches = make_batches(np.zeros(len(items)), "random", settings.batch, backends.seed)
         self.labels: list[list[int]] = [[] for _ in items]
-        self.errors = [NO_VALID_ANSWER] * len(items)
+        self.failures = [NO_VALID_ANSWER] * len(items)
         self.ids, self.questions = [], []
         for batch in self.batches:
             rows = [self.form.show(items[i]) for i in batch]
@@ -96,18 +97,18 @@ class Talk:
             found = read_answers(final, self.ids[b], self.form.task.labels, whole=not reply.cut_off)
             for place, i in enumerate(self.batches[b]):
                 self.labels[i] += [found[place].option] if place in found else []
-                self.errors[i] = reply.error or NO_VALID_ANSWER
+                self.failures[i] = reply.failure or NO_VALID_ANSWER
         return replies
 
     def outcome(self, *, plurality: bool) -> Outcome:
         """The commonest label, the earliest winning a tie; or else the last. Confidence is its share of votes."""
         predictions = []
-        for item, labels, error in zip(self.items, self.labels, self.errors, strict=True):
-            reading = Reading(error=error)
+        for item, labels, failure in zip(self.items, self.labels, self.failures, strict=True):
+            prediction = Prediction(failure=failure)
             if labels:
                 label = Counter(labels).most_common(1)[0][0] if plurality else labels[-1]
-                reading = Reading(label, (labels.count(label) + 1) / (len(labels) + 2))
-            predictions.append(reading.prediction(note=self.form.note(item)))
+                prediction = Prediction(label, (labels.count(label) + 1) / (len(labels) + 2), None, LLM)
+            predictions.append(replace(prediction, notes=self.form.note(item)))
         return Outcome(predictions, {"invalid_rate": sum(not labels for labels in self.labels) / len(self.items)})
 
 
@@ -131,7 +132,9 @@ def self_refine(task: Task, items: Sequence[Item], backends: Backends, settings:
     answers = talk.answer(dict(enumerate(talk.questions)), bare=True)
     for _ in range(settings.cycles):
         so_far = {
-            b: f"{talk.questions[b]}\n\nAnswer: {answer.text}\n\n" for b, answer in answers.items() if not answer.error
+            b: f"{talk.questions[b]}\n\nAnswer: {answer.text}\n\n"
+            for b, answer in answers.items()
+            if not answer.failure
         }
         critiques = talk.say({b: text + CRITIQUE for b, text in so_far.items()})
         open_ = {

@@ -1,18 +1,19 @@
-"""BIDS-ICL: similar rows share one prompt, with the encoder's guesses as hints (Chen, Pan and Tsang)."""
+"""BIDS-ICL: similar rows share one prompt, with the encoder's assigned_labels as hints (Chen, Pan and Tsang)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from likewise.auto.head.neighbours import nearest
 from likewise.backends import Backends
-from likewise.llms.protocol import LLM, Choice
+from likewise.llms.protocol import LLM, Answer, Choice
 from likewise.papers.bids.plackett_luce import worker_profile
-from likewise.targets.forms import ClassForm, Reading, flat
-from likewise.task import ENCODER, Item, Labelled, Outcome, Task, joined_notes
+from likewise.predictions import ENCODER, Item, Labelled, Note, Outcome, Prediction, flat
+from likewise.targets.classes import ClassForm, reading_of
+from likewise.targets.forms import Reading
+from likewise.task import Task
 
 WORDS = 200
 HELD_OUT = 100
@@ -42,11 +43,11 @@ def coherence(task: Task, items: Sequence[Item], backends: Backends, k: int, see
     return np.stack([nearest(queries, stored[labels == c], k)[1].mean(1) for c in range(len(task.labels))], axis=1)
 
 
-def make_batches(guesses: np.ndarray, grouping: str, size: int, seed: int) -> list[list[int]]:
+def make_batches(assigned_labels: np.ndarray, grouping: str, size: int, seed: int) -> list[list[int]]:
     """Remainders stay short, so that no batch mixes groups."""
-    groups = [np.random.default_rng(seed).permutation(len(guesses))]
+    groups = [np.random.default_rng(seed).permutation(len(assigned_labels))]
     if grouping == "homogeneous":
-        groups = [np.flatnonzero(guesses == label) for label in np.unique(guesses)]
+        groups = [np.flatnonzero(assigned_labels == label) for label in np.unique(assigned_labels)]
     size = 1 if grouping == "single" else size
     return [group[start : start + size].tolist() for group in groups for start in range(0, len(group), size)]
 
@@ -64,32 +65,32 @@ def ask_in_batches(
     choices = [Choice(context, tuple(rows[i] for i in batch), options, chat=True, together=True) for batch in batches]
     readings: dict[int, Reading] = {}
     for batch, answers in zip(batches, llm.choose(choices), strict=True):
-        readings.update(zip(batch, map(Reading.of, answers), strict=True))
+        readings.update(zip(batch, map(reading_of, answers), strict=True))
     return [readings[i] for i in range(len(rows))]
 
 
 def _ask(
-    form: ClassForm, backends: Backends, items: Sequence[Item], guesses: np.ndarray, settings: BidsSettings
+    form: ClassForm, backends: Backends, items: Sequence[Item], assigned_labels: np.ndarray, settings: BidsSettings
 ) -> list[Reading]:
     context, rows = form.instruction(), [form.show(item) for item in items]
     if settings.hints == "true":
         context += "Each has a suggested label, which may be wrong.\n"
-        rows = [f"{row} (suggested: {form.task.labels[guess]})" for row, guess in zip(rows, guesses, strict=True)]
+        rows = [f"{row} (suggested: {form.task.labels[hint]})" for row, hint in zip(rows, assigned_labels, strict=True)]
     context += "Answer with exactly one label for each number.\n\n"
-    batches = make_batches(guesses, settings.grouping, settings.batch, backends.seed)
+    batches = make_batches(assigned_labels, settings.grouping, settings.batch, backends.seed)
     return ask_in_batches(form, backends.llm, context, rows, batches)
 
 
-def _try_on_held_out(form: ClassForm, backends: Backends, settings: BidsSettings) -> dict[str, Any]:
+def _try_on_held_out(task: Task, form: ClassForm, backends: Backends, settings: BidsSettings) -> dict[str, Any]:
     """Accuracy with and without hints on seeds kept out of the clusters, and the unhinted LLM's worker profile."""
-    seeds = form.task.source + form.task.examples
+    seeds = task.source + task.examples
     order = np.random.default_rng(backends.seed).permutation(len(seeds))
     held = seeds.take(order[: min(HELD_OUT, len(seeds) // 4)])
     if not len(held):
         return {}
     out = set(held.items)
     scores = coherence(
-        form.task, held.items, backends, settings.k, seeds.take([i for i in order if seeds.items[i] not in out])
+        task, held.items, backends, settings.k, seeds.take([i for i in order if seeds.items[i] not in out])
     )
     tried: dict[str, Any] = {}
     for hints in ("true", "false"):
@@ -104,21 +105,21 @@ def _try_on_held_out(form: ClassForm, backends: Backends, settings: BidsSettings
 
 def bids(task: Task, items: Sequence[Item], backends: Backends, settings: BidsSettings) -> Outcome:
     form = ClassForm(task, WORDS)
-    figures = _try_on_held_out(form, backends, settings) if settings.hints == "auto" or settings.profile else {}
+    figures = _try_on_held_out(task, form, backends, settings) if settings.hints == "auto" or settings.profile else {}
     if settings.hints == "auto":
         helps = figures.get("held_out_accuracy_hints_true", 1) >= figures.get("held_out_accuracy_hints_false", 0)
         settings = replace(settings, hints="true" if helps else "false")
     assigned = encoder(task, items, backends, settings)
-    guesses = np.array(assigned.trace["hint"])
-    readings = _ask(form, backends, items, guesses, settings)
-    predictions = [reading.prediction(note=form.note(item)) for item, reading in zip(items, readings, strict=True)]
+    assigned_labels = np.array(assigned.trace["hint"])
+    readings = _ask(form, backends, items, assigned_labels, settings)
+    predictions: list[Prediction] = list(form.noted(items, readings))
     invalid = [i for i, reading in enumerate(readings) if reading.answer is None]
     for i in invalid if settings.fallback else []:
-        predictions[i] = replace(assigned.predictions[i], note=joined_notes(predictions[i].note, "the hint was used"))
+        predictions[i] = replace(assigned.predictions[i], notes=Note.HINT_USED, failure=readings[i].failure)
     figures |= assigned.figures | {
         "hints": settings.hints == "true",
         "grouping": settings.grouping,
-        "hint_copy_rate": float(np.mean([r.answer == guess for r, guess in zip(readings, guesses, strict=True)])),
+        "hint_copy_rate": float(np.mean([r.answer == hint for r, hint in zip(readings, assigned_labels, strict=True)])),
         "invalid_rate": len(invalid) / len(items),
         "fallbacks": len(invalid) * settings.fallback,
     }
@@ -128,6 +129,6 @@ def bids(task: Task, items: Sequence[Item], backends: Backends, settings: BidsSe
 def encoder(task: Task, items: Sequence[Item], backends: Backends, settings: EncoderSettings) -> Outcome:
     """The assignment alone."""
     scores = coherence(task, items, backends, settings.k, task.source + task.examples)
-    readings = [Reading(int(row.argmax()), shares=softmax(SHARPNESS * row).tolist()) for row in scores]
+    readings = [reading_of(Answer((SHARPNESS * row).tolist()), ENCODER) for row in scores]
     trace = {"hint": [reading.answer for reading in readings]}
-    return Outcome([r.prediction(ENCODER) for r in readings], {"coherence": float(scores.max(1).mean())}, trace)
+    return Outcome(list(readings), {"coherence": float(scores.max(1).mean())}, trace)

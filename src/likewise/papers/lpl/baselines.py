@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from likewise.auto.teachers.retrieval import Picks, ask_with, bm25, places_of, retrieve, strata_of
+from likewise.auto.teachers.retrieval import Picks, ask_with, or_empty, places_of, retrieve, strata_of
 from likewise.backends import Backends
 from likewise.errors import InputError
+from likewise.papers.lpl.fine_tuning import tune_retriever
 from likewise.papers.lpl.labeller import labelled_rows
 from likewise.papers.settings import NoSettings
-from likewise.runtime.training import Schedule, tune_retriever
-from likewise.targets.forms import Form, Reading, flat, form_of
-from likewise.task import Item, Labelled, Outcome, Task
+from likewise.predictions import Item, Labelled, Outcome, flat
+from likewise.runtime.training import Schedule
+from likewise.targets.forms import Form
+from likewise.task import Task
+
+BM25_K1, BM25_B = 1.5, 0.75
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,20 @@ def pick_random(search: Search, settings: Settings) -> list[Picks]:
     ]
 
 
+def bm25(queries: Sequence[Item], pool: Sequence[Item]) -> tuple[Any, Any]:
+    """Two matrices whose rows' inner products are BM25 scores."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counts = or_empty(lambda: CountVectorizer().fit_transform(map(flat, [*queries, *pool])), len(queries) + len(pool))
+    asked, stored = counts[: len(queries)], counts[len(queries) :].tocoo()
+    lengths = np.bincount(stored.row, stored.data, len(pool))
+    documents = np.bincount(stored.col, minlength=counts.shape[1])
+    idf = np.log(1 + (len(pool) - documents + 0.5) / (documents + 0.5))
+    damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths[stored.row] / lengths.mean())
+    stored.data = idf[stored.col] * stored.data * (BM25_K1 + 1) / (stored.data + damping)
+    return asked, stored.tocsr()
+
+
 def pick_bm25(search: Search, settings: Settings) -> list[Picks]:
     return search.best(settings.demonstrations, bm25(search.items, search.pool.items))
 
@@ -149,7 +167,7 @@ def pick_dricl(search: Search, settings: DriclSettings) -> list[Picks]:
     files, random = backends.find(settings.retriever), np.random.default_rng(backends.seed)
     queries = pool.take(random.permutation(len(pool))[: settings.queries])
     asked, stored = bm25(queries.items, pool.items)
-    one_stratum = Labelled(pool.items, [() if form.task.kind == "entities" else 0] * len(pool))
+    one_stratum = Labelled(pool.items, [0] * len(pool))
     candidates = [picks[0] for picks in retrieve(form, queries.items, asked, one_stratum, stored, settings.candidates)]
     pairs = [
         (search.shown(place) + form.show(item) + form.cue, f" {form.written(item, answer)}")
@@ -173,17 +191,15 @@ def demonstrating(
     """The method that asks with the demonstrations that `pick` chooses."""
 
     def method(task: Task, items: Sequence[Item], backends: Backends, settings: Any) -> Outcome:
-        search = Search(form_of(task), items, labelled_rows(task, pick.__name__.removeprefix("pick_")), backends)
+        search = Search(
+            task.target.form(task), items, labelled_rows(task, pick.__name__.removeprefix("pick_")), backends
+        )
         picks = pick(search, settings)
-        return _outcome(search.form, items, ask_with(search.form, backends.llm, items, search.pool, picks))
+        return Outcome(list(ask_with(search.form, backends.llm, items, search.pool, picks)))
 
     return method
 
 
 def zero_shot(task: Task, items: Sequence[Item], backends: Backends, settings: NoSettings) -> Outcome:
-    form = form_of(task)
-    return _outcome(form, items, form.ask(backends.llm, [form.instruction()] * len(items), items))
-
-
-def _outcome(form: Form, items: Sequence[Item], readings: list[Reading]) -> Outcome:
-    return Outcome([reading.prediction(note=form.note(item)) for item, reading in zip(items, readings, strict=True)])
+    form = task.target.form(task)
+    return Outcome(list(form.noted(items, form.ask(backends.llm, [form.instruction()] * len(items), items))))

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
-from likewise.auto.head.classes import Scene
-from likewise.auto.head.tagger import Tagger
+from likewise.auto.labelling import first_model
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.llms.protocol import Writing
-from likewise.runtime.training import Schedule, tune_classifier, tune_writer
-from likewise.targets.forms import ENTITY_TOKENS, EntityForm, Reading
-from likewise.task import ENCODER, Item, Labelled, Outcome, Task
+from likewise.papers.lpl.fine_tuning import tune_classifier, tune_writer
+from likewise.predictions import ENCODER, Item, Labelled, Outcome, Prediction
+from likewise.runtime.training import Schedule
+from likewise.targets.classes import predictions_of
+from likewise.targets.forms import REPLY_TOKENS, Reading
+from likewise.targets.spans import EntityForm
+from likewise.task import Task
 
 
 @dataclass(frozen=True)
@@ -34,31 +36,29 @@ def labelled_rows(task: Task, method: str) -> Labelled:
 def rough_labels(task: Task, items: Sequence[Item], backends: Backends, settings: LabellerSettings) -> list[Reading]:
     if settings.labeller:
         return _fine_tuned(task, items, backends, settings)
-    if task.kind == "entities":
-        return Tagger.fit(backends.word_encoder, [task.examples, task.source], len(task.labels), backends.seed).read(
-            items
-        )
-    return _readings(softmax(Scene.of(task, items, backends).fit(backends.seed).logits[: len(items)], axis=1))
+    head = first_model(replace(task, other=None), items, backends).head
+    return [_rough(prediction) for prediction in head.predict(items)]
 
 
 def _fine_tuned(task: Task, items: Sequence[Item], backends: Backends, settings: LabellerSettings) -> list[Reading]:
     files, rows = backends.find(settings.labeller), task.source + task.examples
     schedule = Schedule(settings.epochs, settings.learning_rate, settings.batch, backends.seed)
-    if task.kind != "entities":
-        return _readings(
-            tune_classifier(files, backends.hardware, rows.items, rows.answers, len(task.labels), schedule)(items)
-        )
-    form = replace(EntityForm(task), cue="")
+    if task.target.one_label:
+        found = tune_classifier(files, backends.hardware, rows.items, rows.answers, len(task.labels), schedule)(items)
+        return list(map(_rough, predictions_of(found, found.max(1), ENCODER, np.zeros(len(items), bool))))
+    form = EntityForm(task, cue="")
     answers = [form.written(item, answer) for item, answer in zip(rows.items, rows.answers, strict=True)]
     writer = tune_writer(files, backends.hardware, [form.show(item) for item in rows.items], answers, schedule)
-    replies = writer.generate([Writing(form.show(item), ENTITY_TOKENS) for item in items])
-    return [form.read(item, reply) for item, reply in zip(items, replies, strict=True)]
+    replies = writer.generate([Writing(form.show(item), REPLY_TOKENS) for item in items])
+    return [replace(form.read(item, reply), decided_by=ENCODER) for item, reply in zip(items, replies, strict=True)]
 
 
-def _readings(shares: np.ndarray) -> list[Reading]:
-    return [Reading(int(row.argmax()), float(row.max()), shares=row.tolist()) for row in shares]
+def _rough(one: Prediction) -> Reading:
+    """The paper's labeller is not calibrated."""
+    sure = one.confidence if one.probabilities is None else float(one.probabilities.max())
+    return Reading(one.answer, sure, one.runner_up, one.decided_by, one.notes, None, one.probabilities, sure or 0.0)
 
 
 def labeller(task: Task, items: Sequence[Item], backends: Backends, settings: LabellerSettings) -> Outcome:
     labelled_rows(task, "labeller")
-    return Outcome([reading.prediction(ENCODER) for reading in rough_labels(task, items, backends, settings)])
+    return Outcome(list(rough_labels(task, items, backends, settings)))

@@ -12,11 +12,13 @@ import numpy as np
 from likewise.auto.teachers.retrieval import ask_with, interleave, retrieve, tfidf
 from likewise.backends import Backends
 from likewise.errors import InputError
-from likewise.llms.protocol import LLM
+from likewise.llms.protocol import LLM, Answer
 from likewise.papers.lpl.labeller import LabellerSettings, labelled_rows, rough_labels
+from likewise.predictions import Item, Labelled, Outcome, Prediction
 from likewise.remarks import remark
-from likewise.targets.forms import Form, Reading, form_of
-from likewise.task import Item, Labelled, Outcome, Prediction, Task
+from likewise.targets.classes import reading_of
+from likewise.targets.forms import Form, Reading
+from likewise.task import Task
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class LplSettings(LabellerSettings):
 
 
 def lpl(task: Task, items: Sequence[Item], backends: Backends, settings: LplSettings) -> Outcome:
-    form, llm = form_of(task, geometric_mean=settings.geometric_mean), backends.llm
-    judge = backends.local_llm(settings.proxy) if settings.proxy else llm
+    form, llm = task.target.form(task, geometric_mean=settings.geometric_mean), backends.llm
+    judge = backends.local_llm(settings.proxy, "proxy") if settings.proxy else llm
     if not judge.scores_text:
         raise InputError(
             "LPL probes the probability of whole prompts, which a server does not give. "
@@ -65,7 +67,7 @@ def run_rounds(
     _remark_on_pool(form, pool, settings.demonstrations)
     trace: dict[str, list[Any]] = {
         "rough": [reading.answer for reading in rough],
-        "conf": [reading.confidence for reading in rough],
+        "conf": [reading.likelihood for reading in rough],
         "cpp": [score if np.isfinite(score) else None for score in scores.tolist()],
         **{name: [[] for _ in items] for name in ("pooled", "demonstrations", "answers")},
     }
@@ -90,7 +92,7 @@ def run_rounds(
             for i in np.flatnonzero(score_items(form, judge, items, judged, settings) > settings.gamma).tolist():
                 if judged[i].answer == readings[i].answer:
                     pool.setdefault(i, readings[i].answer)
-    votes = [_vote(some, form.note(items[i]), settings.ties, f"{seed} {i}") for i, some in enumerate(history)]
+    votes = [_vote(some, settings.ties, f"{seed} {i}") for i, some in enumerate(history)]
     return Outcome(votes, {"pool_sizes": sizes, "tau": settings.tau, "gamma": settings.gamma}, trace)
 
 
@@ -107,10 +109,10 @@ def score_items(
         probes = [form.probe(items[i], answer) for i in scored for answer in (None, readings[i].answer)]
         perplexities = np.exp([-np.mean(logprobs) for logprobs in llm.logprob([("", probe) for probe in probes])])
         shift = np.abs(perplexities[::2] - perplexities[1::2])
-    confidence = np.array([1.0 if settings.score == "perplexity" else readings[i].confidence for i in scored])
-    if form.task.kind == "entities":
+    confidence = np.array([1.0 if settings.score == "perplexity" else readings[i].likelihood for i in scored])
+    floor = 1 / form.strata if form.strata > 1 else 0  # the Conf of a random class; a list of entities has none
+    if not floor:
         confidence = _stretched(confidence, 0, otherwise=confidence)
-    floor = 0 if form.task.kind == "entities" else 1 / len(form.task.labels)
     scores[scored] = cpp(confidence, shift, floor, bounded=settings.cpp == "bounded" or settings.score != "both")
     return scores
 
@@ -156,14 +158,15 @@ def _is_settled(readings: list[Reading]) -> bool:
     return counts[0] - counts[1] > 1
 
 
-def _vote(readings: list[Reading], note: str, ties: str, seed: str) -> Prediction:
+def _vote(readings: list[Reading], ties: str, seed: str) -> Prediction:
     tally = _tally(readings)
     if not tally:
-        return readings[-1].prediction(note=note)
+        return readings[-1]
     tied = sorted(answer for answer, count in tally if count == tally[0][1])
     winner = tied[0] if ties == "lowest" else random.Random(seed).choice(tied)
     valid = [reading for reading in readings if reading.answer is not None]
-    shares = np.mean([reading.shares for reading in valid], axis=0).tolist()
-    confidence = np.mean([reading.confidence * (reading.answer == winner) for reading in valid])
-    error = next(reading.error for reading in valid if reading.answer == winner)
-    return Reading(winner, float(confidence), shares=shares, error=error).prediction(note=note)
+    chosen = next(reading for reading in valid if reading.answer == winner)
+    if chosen.probabilities is None:
+        return replace(chosen, confidence=float(np.mean([one.likelihood * (one.answer == winner) for one in valid])))
+    mean = np.log(np.mean([reading.probabilities for reading in valid], axis=0) + 1e-300)
+    return replace(reading_of(Answer(mean.tolist()), best=winner), notes=chosen.notes)

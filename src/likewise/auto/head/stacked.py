@@ -23,14 +23,14 @@ FINAL_PRIOR, FINAL_SPREAD, FINAL_LEAST = np.array([0.6, 0.6, 0.25]), np.array([0
 
 @dataclass(frozen=True)
 class Fitted:
-    head: "KernelHead"
+    stack: "StackedRidge"
     logits: np.ndarray  # for every point
     validation: np.ndarray  # points whose label was held out
     held_out: np.ndarray  # their logits when it was
 
 
 @dataclass(frozen=True)
-class KernelHead:
+class StackedRidge:
     landmarks: Points
     weights: dict[str, np.ndarray]  # per view, times the view's weight
     settled: dict[str, np.ndarray]  # per smoothed view, the anchors' scores one step short of fully spread
@@ -49,17 +49,19 @@ class KernelHead:
         return self.final[0] * logits + self.final[1] * self.centres.scores(compact) + self.final[2] * self.lift
 
 
-def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, can_validate: np.ndarray, seed: int = 0) -> Fitted:
+def fit_stacked(
+    points: Points, rows: np.ndarray, targets: np.ndarray, can_validate: np.ndarray, seed: int = 0
+) -> Fitted:
     """Fit to the given rows of `points`, whose `targets` are probabilities.
 
-    Only rows that `can_validate` are held out to weigh the views: a label's name teaches, but is no sample of the table.
+    Only rows that `can_validate` weigh the views: a label's name teaches, but is no sample of the table.
     """
     rows, targets, validation = _arrange(rows, targets, can_validate, np.random.default_rng(seed))
     labels, classes = targets[validation].argmax(1), targets.shape[1]
     landmarks = points[rows[:MAX_LANDMARKS]]
     ridges, view_weights = _fit_views(points, landmarks, rows, targets, validation)
 
-    # The centres learn from pseudo-labels that the validation rows' labels helped to make, so they need folds of their own.
+    # The centres learn from pseudo-labels that the validation rows helped to make, so they need folds of their own.
     count = -(-FOLDS * len(validation) // len(rows)) if len(rows) > MAX_LANDMARKS else FOLDS
     folds = [fold for fold in (np.argsort(labels, kind="stable")[f::count] for f in range(count)) if len(fold)]
     logits = np.zeros((len(points), (len(folds) + 1) * classes), np.float32)
@@ -89,10 +91,10 @@ def fit_head(points: Points, rows: np.ndarray, targets: np.ndarray, can_validate
         at_folds[fold] = np.dstack(np.broadcast_arrays(some[out], centres.scores(points.compact[out]), lift))
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     centres, lift = _learn_from_pseudo_labels(points, scatter, whole, rows, targets)
-    head = KernelHead(landmarks, weights, settled, centres, lift, final)
-    logits = head.refined(whole, points.compact)
+    stack = StackedRidge(landmarks, weights, settled, centres, lift, final)
+    logits = stack.refined(whole, points.compact)
     scale = _unvalidated_scale(logits, rows, len(validation))
-    return Fitted(replace(head, final=scale * final), scale * logits, rows[validation], at_folds @ (scale * final))
+    return Fitted(replace(stack, final=scale * final), scale * logits, rows[validation], at_folds @ (scale * final))
 
 
 def _fit_views(

@@ -1,0 +1,100 @@
+"""Each public function's arguments: its groups of options, and its own. Its command is built from the same."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from likewise import options, progress
+from likewise.errors import InputError, suggestion
+from likewise.options import ModelOptions, Options, PathName, SeedOptions, TableOptions, TaskOptions, option, required
+from likewise.remarks import collecting
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+
+@dataclass(frozen=True)
+class Call:
+    data: Any
+    _: KW_ONLY
+    progress: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelCall(Call, Options):
+    output: PathName | None = option("FILE", "csv, tsv, jsonl, json, parquet or xlsx.")
+    save: PathName | None = option("DIR", "Also keep a small model, for `likewise predict`.")
+    ray: bool | str = option(
+        "[ADDRESS]", "Stream a Parquet table through Ray.", False, is_flag=False, flag_value="local", hidden=True
+    )
+
+
+@dataclass(frozen=True)
+class PickCall(Call, ModelOptions, TaskOptions):
+    n: int = required("N", "How many rows.", type=int)
+
+
+@dataclass(frozen=True)
+class AuditCall(Call, SeedOptions, TableOptions):
+    n: int = required("N", "How many rows.", type=int)
+    _: KW_ONLY
+    label: str | None = option("COL", "The label column [label].")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateCall(Call, TableOptions):
+    gold: str | None = option("COL", "The column of right answers [label].")
+    against: Any = option("FILE", "The labelled table that an audit sheet came from.")
+    precision: float = option("P", "Find the confidence above which this accuracy holds.", 0.95, type=float)
+
+
+@dataclass(frozen=True)
+class CompareCall(Call, Options):
+    methods: str | Sequence[str] = required("A,B", "Such as auto,lpl,bids:hints=false,knn.")
+    _: KW_ONLY
+    keep: Any = option("N|P%", "Labels left visible [5%; with --source or --examples, 0].", multiple=True)
+    sampling: Any = option("KIND", "Of the kept labels: balanced, skewed or random.", "balanced", multiple=True)
+    seeds: int = option("N", "Repeat each run with this many seeds.", 1, type=int)
+    rows: int | None = option("N", "Use only each table's first rows.", type=int)
+    output: PathName | None = option("DIR", "For results.json and report.html. Its finished runs are not repeated.")
+    encoder: Any = option("NAME", f"{options.ENCODER_HELP} May be repeated.", multiple=True)
+    llm: Any = option("NAME", f"{options.LLM_HELP} May be repeated.", multiple=True)
+    method: str = field(default="auto", init=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(ModelOptions, TableOptions):
+    gold: str | None = option("COL", "A column of right answers [label, if it has any for unlabelled rows].")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(options.OutputOptions, options.RowOptions):
+    """Those of a saved model's `label`."""
+
+
+def public(call: Callable[Arguments, Any]) -> Callable[[Callable[[Any], Returned]], Callable[Arguments, Returned]]:
+    """Give a function of one `Call` that call's arguments as its own, for callers, editors and `help`."""
+    signature, defaults = inspect.signature(call), vars(Options()) | {"llm": "none"}
+    helps = [f"{one.name}: {one.metadata['help']}" for one in fields(call) if one.metadata]  # type: ignore[arg-type]
+
+    def decorate(function: Callable[[Any], Returned]) -> Callable[Arguments, Returned]:
+        @wraps(function)
+        def called(*arguments: Any, **given: Any) -> Returned:
+            for name in given.keys() - signature.parameters.keys():
+                value = given.pop(name)
+                if name not in defaults or value not in (None, defaults[name]):  # others ask for nothing
+                    advice = suggestion(name, signature.parameters) or " Leave it out."
+                    raise InputError(f"{function.__name__} has no option {name!r}.{advice}")
+            given = {name: list(one) if isinstance(one, zip) else one for name, one in given.items()}  # read only once
+            made = call(*arguments, **given)
+            with progress.shown(made.progress), collecting():
+                return function(made)
+
+        returned = inspect.signature(function).return_annotation
+        called.__signature__ = signature.replace(return_annotation=returned)  # type: ignore[attr-defined]
+        called.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *helps])
+        return called
+
+    return decorate

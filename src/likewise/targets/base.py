@@ -1,0 +1,59 @@
+"""What every kind of answer must be able to do. Nothing outside this package asks which kind a task has.
+
+A *mark* is an answer as a table holds it, with the labels' own spellings. An *answer* has their indices instead.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from likewise.predictions import Item, Prediction
+from likewise.targets.forms import Form
+from likewise.targets.labels import LabelSet
+
+
+class Target(ABC):
+    name: ClassVar[str]  # in stored files
+    columns: ClassVar[tuple[str, ...]]  # the label column's default name, then those that other tools give it
+    metric: ClassVar[str]  # the one of its `figures` that ranks methods
+    form: ClassVar[type[Form]]
+    one_label: ClassVar[bool] = False  # whether an answer is exactly one of the labels
+    has_offsets: ClassVar[bool] = False  # whether an answer points into the text, which must then stay as it is
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @abstractmethod
+    def parse(self, cell: Any, item: Item, where: Callable[[], str]) -> Any:
+        """The mark in a cell that is not blank, or None. `where` names the row for a message."""
+
+    @abstractmethod
+    def labels_in(self, mark: Any) -> list[Any]:
+        """Of a mark or an answer."""
+
+    @abstractmethod
+    def relabelled(self, mark: Any, new_label: Callable[[Any], Any]) -> Any:
+        """With each label replaced. With `LabelSet.place`, this turns a mark into an answer."""
+
+    @abstractmethod
+    def cell(self, answer: Any, item: Item, labels: LabelSet) -> Any: ...
+
+    @abstractmethod
+    def described(self, mark: Any, text: str) -> str:
+        """For a person to read. The text's leading apostrophe or line ends make no difference."""
+
+    @abstractmethod
+    def figures(self, predicted: Sequence[Any], gold: Sequence[Any], items: Sequence[Item]) -> dict[str, Any]:
+        """`metric`, its `interval`, `macro_f1`, each label's own under `classes`, and any more. None is wrong."""
+
+    @abstractmethod
+    def widget(self, item: Item, suggestion: Prediction) -> dict[str, Any]:
+        """What the review page needs to show a row."""
+
+    def moved(self, mark: Any, old: Item, new: Item, where: str) -> Any:
+        """A mark as it applies to another copy of its text."""
+        return mark
+
+    def arrow_type(self, label: Any) -> Any:
+        """Of a cell, given that of a label."""
+        return label
