@@ -24,7 +24,7 @@ def spans(table, **options):
     return [[(start, end, job.labels.values[kind]) for start, end, kind in answer] for answer in job.given]
 
 
-@pytest.mark.parametrize("placeholder", ["NA", -1, "-1", "NULL", "n/a", "?", "TODO"])
+@pytest.mark.parametrize("placeholder", ["NA", -1, "-1", "NULL", "n/a", "?", "TODO", "(null)"])
 def test_a_placeholder_in_every_unlabelled_row_is_asked_about(placeholder):
     table = [{"text": text, "label": label if i < 8 else placeholder} for i, (text, label) in enumerate(ROWS)]
     for data, options in [(table, {}), (["new"], {"examples": table}), (table, {"labels": "food,money"})]:
@@ -162,3 +162,25 @@ def test_spans_in_a_csv_slice_back(run):
     row = read_csv("out.csv")[0]
     found = [json.loads(row[name])[0] for name in ("entities", "predicted")]
     assert [row["text"][span["start"] : span["end"]] for span in found] == ["Delta", "Delta"]
+
+
+def test_minus_one_beside_one_is_a_label():
+    assert given([{"text": text, "label": [1, -1, -1, -1][i % 4]} for i, (text, _) in enumerate(ROWS)])[:2] == [1, -1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'text, label\n"a, b", "x"\n"c", "y"\n"d", ""\n',
+        "text,label\n----,-----\na,x\nText,Label\nc,y\nd,\u200b\n",
+    ],
+)
+def test_spaces_rules_and_repeated_headers_make_no_class(tmp_path, content):
+    (tmp_path / "t.csv").write_text(content, encoding="utf-8")
+    assert list(filter(None, given(tmp_path / "t.csv"))) == ["x", "y"]
+
+
+def test_joined_exports_with_swapped_columns_are_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("text,label\na,x\nlabel,text\ny,b\n")
+    with pytest.raises(likewise.InputError, match="another order"):
+        given(tmp_path / "t.csv")

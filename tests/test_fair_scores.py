@@ -41,7 +41,13 @@ def audited(run):
 
 @pytest.mark.parametrize(
     ("how", "dropped"),
-    [("--examples", ()), ("--examples", ("audit_key", "row_key")), ("--source", ()), ("by hand", ("row_key",))],
+    [
+        ("--examples", ()),
+        ("--examples", ("audit_key", "row_key")),
+        ("--source", ()),
+        ("--source", ("audit_key",)),
+        ("by hand", ("row_key",)),
+    ],
 )
 def test_correcting_an_audits_errors_does_not_raise_its_figure(run, audited, how, dropped):
     sheet, wrong = audited
@@ -148,3 +154,8 @@ def test_evaluate_prints_into_a_pipe_of_any_encoding(run, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     done = subprocess.run([sys.executable, "-m", "likewise", "evaluate", "t.json"], capture_output=True, check=True)
     assert b"Accuracy 100.0%" in done.stdout
+
+
+def test_rows_deleted_from_two_joined_audits_are_reported(audited):
+    second = filled(likewise.audit("out.csv", 40, seed=1).table)
+    assert likewise.evaluate([*audited[0][1:], *second[2:]], against="out.csv")["skipped"] == 3

@@ -120,3 +120,9 @@ def test_another_programs_model_json_is_not_replaced(tmp_path):
     (tmp_path / "model.json").write_text('{"format": "layers-model"}')
     with pytest.raises(likewise.InputError, match="not a saved model"):
         likewise.label(DEMO, save=tmp_path)
+
+
+def test_a_result_is_not_saved_over_its_own_examples(tmp_path):
+    likewise.label(DEMO, encoder=ENCODER).save(examples := tmp_path / "first.csv")
+    with pytest.raises(likewise.InputError, match="would overwrite"):
+        likewise.label(DEMO, examples=examples, encoder=ENCODER).save(examples)

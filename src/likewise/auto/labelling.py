@@ -72,7 +72,9 @@ def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
     if isinstance(llm, LocalLLM) and budget and teacher.price:
         seconds = progress.duration(local_seconds(budget * teacher.price, llm.hardware, llm.files))
         progress.say(f"Asking {llm.name} about {budget:,} rows should take about {seconds}.")
-    return replace(teach(model, teacher, budget - spare, budget / rows if rows else share), spare_rows=spare)
+    return replace(
+        teach(model, teacher, budget - spare, budget / rows if rows and share < 1 else share), spare_rows=spare
+    )
 
 
 def llm_rows(backends: Backends, rows: int, share: float) -> int:

@@ -20,7 +20,7 @@ from likewise.errors import WorkError
 def label(table: Path | None, stats: Path | None, dry_run: bool, **given: Any) -> None:
     """Give every row of TABLE a label, learnt from its labelled rows, from other files, or from the labels' names."""
     from likewise.job.prepare import files_of
-    from likewise.saved.files import model_paths
+    from likewise.saved.files import WEIGHTS, model_paths
     from likewise.tables.files import check_is_no_table
     from likewise.tables.writing import check_writable, write_json_file
 
@@ -32,7 +32,8 @@ def label(table: Path | None, stats: Path | None, dry_run: bool, **given: Any) -
         raise click.UsageError("Name the file to write with -o, such as -o labelled.csv.")
     if stats:
         inputs = files_of(table, LabelCall(table, **flags.given(given)))
-        check_writable(stats, [*inputs, *filter(None, [output]), *model_paths(given["save"])])
+        beside = model_paths(stats.parent) if (stats.parent / WEIGHTS).exists() else []  # another saved model
+        check_writable(stats, [*inputs, *beside, *filter(None, [output]), *model_paths(given["save"])])
         check_is_no_table(stats, ".json")
     if dry_run:
         say_estimate(counted := likewise.estimate(table, progress=True, **flags.given(given)))

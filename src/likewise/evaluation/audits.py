@@ -12,12 +12,13 @@ from likewise.evaluation.labelled import LabelledTable
 from likewise.job.examples import Marked
 from likewise.job.matching import ROW_KEY, match_rows, text_key
 from likewise.predictions import flat
+from likewise.remarks import remark
 from likewise.tables.table import Table, as_text
 from likewise.targets.labels import unpadded_key
 
 AUDIT_KEY = "audit_key"
-# The row's turn in the draw, the draw's size, the row's place in the table, and its seal.
-KEY_FORM = re.compile(r"a(\d+)of(\d+)r(\d+)s([0-9a-f]+)")
+# The row's turn in the draw, the draw's size and mark, the row's place in the table, and its seal.
+KEY_FORM = re.compile(r"a(?P<turn>\d+)of(?P<draw>(?P<size>\d+)d\d+)r(?P<row>\d+)s(?P<seal>[0-9a-f]+)")
 DRAW_AGAIN = "Score it against the table that it came from, or draw a new sample with `likewise audit --seed N`."
 
 
@@ -31,7 +32,7 @@ class Audit:
 
 def audit_keys(labelled: LabelledTable, rows: Sequence[int]) -> list[str]:
     seals = _seals(labelled, rows)
-    return [f"a{turn}of{len(rows)}r{row}s{seals[row]}" for turn, row in enumerate(rows, 1)]
+    return [f"a{turn}of{len(rows)}d{sum(rows) % 1000}r{row}s{seals[row]}" for turn, row in enumerate(rows, 1)]
 
 
 def _seals(labelled: LabelledTable, rows: Sequence[int]) -> dict[int, str]:
@@ -65,7 +66,7 @@ def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
 
     # Two draws of a repeated text are two rows of the table. Two pastes of one draw are not.
     others = [one.values() for one in sheet.columns if one is not layout.label_column(sheet)]
-    draws = [key[3] if key else repr([as_text(cells[row]) for cells in others]) for row, key in enumerate(keys)]
+    draws = [key["row"] if key else repr([as_text(cells[row]) for cells in others]) for row, key in enumerate(keys)]
     answers: dict[int, Any] = {}
     first: dict[tuple[str, int], int] = {}
     for row in checked.labelled():
@@ -93,17 +94,23 @@ def _check_drawn_from(
             )
     # The rows that are left after some have become examples are no random sample, unless they are all that is left.
     is_census = {match for row in checked.labelled() for match in matches[row]}.issuperset(labelled.auditable)
-    # A sheet without keys may hold copies of earlier examples, which are merely left out.
-    spoilt = [not scorable for scorable in labelled.scorable] if any(keys) else labelled.given
+    # A sheet without keys may hold copies of the table's own given rows, which are merely left out.
+    rows = zip(labelled.scorable, labelled.given, labelled.copies_given, strict=True)
+    spoilt = [not scorable and (any(keys) or given or not copy) for scorable, given, copy in rows]
     now_given = [row for row, some in enumerate(matches) if some and all(spoilt[match] for match in some)]
     if now_given and (any(keys) or not is_census):
         raise InputError(
             f"{len(now_given):,} rows of {sheet.title} were given to {title} as examples, "
             f"so the sheet no longer measures its accuracy. {DRAW_AGAIN}"
         )
+    if not any(keys) and not is_census:
+        remark(
+            f"{sheet.title} has no {AUDIT_KEY}, so nothing ties it to the predictions in {title}. "
+            "The figure holds only if its rows are random and none of its answers has changed that table."
+        )
     if any(keys) and any(labelled.items):
         seals = set(_seals(labelled, [match for some in matches for match in some]).values())
-        if any(key and some and key[4] not in seals for key, some in zip(keys, matches, strict=True)):
+        if any(key and some and key["seal"] not in seals for key, some in zip(keys, matches, strict=True)):
             raise InputError(f"{sheet.title} was drawn from other predictions than those now in {title}. {DRAW_AGAIN}")
 
 
@@ -113,10 +120,12 @@ def _gaps(
     """How many rows lack an answer, and how many of those were passed over. Keys know the order, and deleted rows."""
     filled = checked.labelled()
     answered = {draws[row] for row in filled}
-    turns = {int(key[1]) for row in filled if (key := keys[row])}
-    sizes = {int(key[2]) for key in keys if key}
-    distinct = {key[0] for key in keys if key}
-    if len(sizes) == 1 and turns and len({key[1] for key in keys if key}) == len(distinct):  # one whole draw
-        return sizes.pop() - len(turns), max(turns) - len(turns)
+    turns: dict[tuple[str, int], set[int]] = {(key["draw"], int(key["size"])): set() for key in keys if key}
+    for key in keys:
+        if key and key["row"] in answered:
+            turns[key["draw"], int(key["size"])].add(int(key["turn"]))
+    if turns:
+        skipped = sum(max(some, default=0) - len(some) for some in turns.values())
+        return sum(size - len(some) for (_, size), some in turns.items()), skipped
     blank = {draw: row for row, draw in reversed(list(enumerate(draws))) if matches[row] and draw not in answered}
     return len(blank), sum(row < filled[-1] for row in blank.values())

@@ -68,11 +68,15 @@ class LabelledTable:
         return [sure == 1 for sure in self.confidence]
 
     @cached_property
+    def copies_given(self) -> list[bool]:
+        taught = Taught.of(item for item, given in zip(self.items, self.given, strict=True) if given)
+        return [item in taught for item in self.items]
+
+    @cached_property
     def scorable(self) -> list[bool]:
         """Whether a row taught the model nothing, and copies no row that did."""
-        taught = Taught.of(item for item, given in zip(self.items, self.given, strict=True) if given)
-        rows = zip(self.items, self.given, self.cells("note"), strict=True)
-        return [not (given or WORDS[Note.COPY] in note.casefold() or item in taught) for item, given, note in rows]
+        rows = zip(self.given, self.copies_given, self.cells("note"), strict=True)
+        return [not (given or copy or WORDS[Note.COPY] in note.casefold()) for given, copy, note in rows]
 
     @cached_property
     def auditable(self) -> list[int]:

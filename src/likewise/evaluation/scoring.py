@@ -19,7 +19,14 @@ def own_gold(labelled: LabelledTable, missing: Any) -> dict[int, Any]:
     layout, table = labelled.layout, labelled.table
     column = layout.label_column(table) or table.need(layout.label, NAME_GOLD)
     marks = layout.marks(table, column, labelled.items, missing)
-    return {row: mark for row, mark in enumerate(marks) if mark is not None}
+    gold = {row: mark for row, mark in enumerate(marks) if mark is not None}
+    has_gold = {row in gold for row, given in enumerate(labelled.given) if given}
+    if len(has_gold) > 1 and gold.keys() & labelled.auditable and not gold.keys() >= set(labelled.auditable):
+        remark(
+            "Some rows with a right answer are examples, and are left out. If they became examples because they were "
+            "wrong, the rest flatter the result: draw a new sample with `likewise audit`."
+        )
+    return gold
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from likewise.predictions import Item
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text, unescaped
-from likewise.targets.labels import SHEET_ERRORS
+from likewise.targets.labels import INVISIBLE, SHEET_ERRORS
 
 ROW_KEY = "row_key"
 NOT_PLAIN = re.compile(r"[^ -~]|\?")  # what a legacy encoding may have turned into question marks
@@ -29,7 +29,7 @@ def text_key(item: Item) -> str:
     if isinstance(item, tuple):
         return "\t".join(map(text_key, item))
     if not item.isascii():
-        item = unicodedata.normalize("NFC", item)
+        item = unicodedata.normalize("NFC", item).translate(INVISIBLE)
     if "'" in item:  # each of several joined columns may have gained one
         item = "\n".join(map(unescaped, item.split("\n"))).lstrip("'")
     return " ".join(item.split())

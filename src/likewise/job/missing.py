@@ -10,7 +10,8 @@ from likewise.remarks import remark
 from likewise.tables.table import as_text
 from likewise.targets.labels import label_key
 
-SELDOM_LABELS = {"null", "nan", "<na>", "\\n", "?", "??", "???", "todo", "to do", "tbd", "unlabelled", "unlabeled"}
+_WORDS = "null|nil|nan|nat|\\n|?|??|???|todo|to do|tbd|unlabelled|unlabeled|undefined|not set|blank|empty"
+SELDOM_LABELS = {form.format(word) for word in _WORDS.split("|") for form in ("{}", "({})", "[{}]", "<{}>")} | {"<na>"}
 PLACEHOLDERS = SELDOM_LABELS | {"na", "n/a", "n.a.", "-1", "-9", "-99", "-100", "-999", "-", "--", "—", ".", "missing"}
 OFTEN_LABELS = {"none", "unknown"}  # suspect only where they fill the table
 
@@ -30,13 +31,17 @@ def check_placeholders(
         value = next(as_text(mark).strip() for mark in marks if label_key(mark) == key)
         others = [count for other, count in counts.items() if other != key]
         dominates = counts[key] > max(2 * max(others, default=0), blanks, 2)
-        is_sign = key == "-" and "+" in counts
-        if key in OFTEN_LABELS or is_sign:
+        if (key == "-" and "+" in counts) or counts.keys() in ({"-1", "1"}, {"-1", "+1"}):
+            continue
+        if key in OFTEN_LABELS:
             suspect = dominates and expect_blanks and not blanks
         else:
             suspect = dominates or (not blanks and (expect_blanks or key in SELDOM_LABELS))
         found, flag = f"{counts[key]:,} rows of {title} have the label {value!r}", f"--missing {shlex.quote(value)}"
         if suspect:
             raise InputError(f"{found}, which may mean that they are not labelled. If so, add {flag}. {advice}")
-        if key in PLACEHOLDERS and not is_sign:
+        if key in PLACEHOLDERS:
             remark(f"{found}. It is taken for a real label. If it means that they are not labelled, add {flag}.")
+    if expect_blanks and not blanks and counts:
+        commonest = shlex.quote(counts.most_common(1)[0][0])
+        remark(f"Every row of {title} has a label. If one means 'not labelled', add it, as in --missing {commonest}.")

@@ -8,6 +8,8 @@ from likewise.job.matching import text_key
 from likewise.predictions import Item
 from likewise.task import Task
 
+CLOSING = " .,;!?…。，、；！？؟।"
+
 
 @dataclass(frozen=True)
 class Taught:
@@ -28,5 +30,5 @@ class Taught:
 def _hash(item: Item) -> int:
     """A copy may also differ in letter case and in its closing punctuation. Saved models hold these numbers."""
     text = text_key(item).casefold()
-    digest = hashlib.blake2b((text.rstrip(" .!?…") or text).encode(errors="replace"), digest_size=8).digest()
+    digest = hashlib.blake2b((text.rstrip(CLOSING) or text).encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)

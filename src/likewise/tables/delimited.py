@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from clevercsv import Detector
 
@@ -40,6 +40,8 @@ def read_delimited(path: Path, extension: str, expected: Collection[str], encodi
     header = find_header(rows, title, expected)
     if len(rows[header]) == 1 and folded(rows[header][0]) in map(folded, expected):  # one column: a line is a cell
         (rows, lines), separator = _parse(text, WHOLE_LINE, title, quoted), ","
+        if quoted and any("\n" in cell for row in rows for cell in row):
+            remark(f"In {title}, lines that stand between a pair of quotes are read as one text.")
     _fit_rows(rows[header:], lines[header:], separator, title, expected)
     # An empty line is no row, except under a single header, where it is a blank text.
     last = max(i for i, row in enumerate(rows) if row)
@@ -66,8 +68,6 @@ def _is_quoted(text: str, title: str, expected: Collection[str]) -> bool:
         joined = [
             (row, by_line[a - 1 : b - 1]) for row, a, b in zip(rows, starts, starts[1:], strict=False) if b > a + 1
         ]
-        if joined and len(names) == 1:
-            remark(f"In {title}, lines that stand between a pair of quotes are read as one text.")
         # Quotes have joined two rows by chance if the result is no whole row, or if each of its lines is one.
         if len(names) == 1 or not joined:
             return True
@@ -90,7 +90,14 @@ def _telling_part(text: str, expected: Collection[str]) -> str:
 def _parse(text: str, separator: str, title: str, quoted: bool) -> Parsed:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     file = io.StringIO(text, newline="")
-    reader = csv.reader(file, delimiter=separator, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    # A header such as `text, label` shows that a space follows each separator, and may stand before a quote.
+    spaced = re.match(
+        rf'("[^"\n]*"|[^"\n{separator}]*)(\{separator} ("[^"\n]*"|[^"\n{separator}]*))+\r?\n', text[:10_000]
+    )
+    settings: dict[str, Any] = {"quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, "strict": True}
+    reader = csv.reader(
+        file, delimiter=separator, skipinitialspace=bool(spaced and f'{separator} "' in text), **settings
+    )
     rows, lines = list[list[str]](), [1]
     try:
         for row in reader:

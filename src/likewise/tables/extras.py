@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from likewise.errors import InputError, listing
 from likewise.tables.cells import rows_holding, values_of
 from likewise.tables.table import Column, Table, as_text, unescaped
 
@@ -64,11 +65,18 @@ def _repeated_headers(columns: Sequence[Column]) -> list[int]:
         return []
     names = [_squashed(column.name) for column in named]
     repeats = []
-    for row in rows_holding(named[1].cells, {named[1].name}):
+    for row in rows_holding(
+        named[1].cells, {case(one.name) for one in named for case in (str, str.lower, str.title, str.upper)}
+    ):
         cells = [_squashed(cell) for cell in _row(named, row)]
         # A column that was added since, such as the label's, is empty there.
         if cells[0] and all(cell in (name, "") for name, cell in zip(names, cells, strict=True)):
             repeats.append(row)
+        elif sorted(cells) == sorted(names):
+            raise InputError(
+                f"The header comes again among the rows, in another order: {listing(_row(named, row))}. "
+                "Put the columns of the joined files in one order."
+            )
     return repeats
 
 
@@ -79,6 +87,8 @@ def _survey_headers(names: list[str], rows: list[list[str]]) -> int:
             return count
     if not rows or len(names) < 2:
         return 0
+    if all(re.fullmatch("-{3,}|={3,}", cell) for cell in rows[0]):  # the rule that SQL shells draw
+        return 1
     names, cells = [_squashed(name) for name in names], [_squashed(cell) for cell in rows[0]]
     pairs = list(zip(names, cells, strict=True))
     qualtrics = any(cell in QUALTRICS_NAMES and re.fullmatch(rf"{cell}|v\d+", name) for name, cell in pairs)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from likewise.errors import InputError
+from likewise.errors import InputError, listing
 from likewise.tables import limits
 from likewise.tables.cells import plain
 from likewise.tables.table import ABSENT, Column, Table, as_text, unique_names
@@ -32,6 +32,10 @@ def _unwrap(outer: dict[str, Any], title: str) -> list[Any]:
     lists = [inner for inner in outer.values() if isinstance(inner, list) and inner and isinstance(inner[0], dict)]
     if len(lists) == 1 and not isinstance(outer.get("text"), str):
         return lists[0]
+    if len(lists) > 1 and not isinstance(outer.get("text"), str):
+        raise InputError(
+            f"{title} holds several lists of rows, under {listing(outer)}. Save the one to label by itself."
+        )
     if outer and all(isinstance(inner, list | dict) for inner in outer.values()):
         raise InputError(
             f'{title} is not a list of rows. Save it as [{{"text": ...}}, ...] (in pandas, orient="records").'

@@ -89,7 +89,7 @@ class Classes(Target):
                 f"The label in {where()} is a {type(cell).__name__}. "
                 "Give each row one label, or use --entities for spans."
             )
-        return cell
+        return None if cell == "[]" else cell
 
     def labels_in(self, mark: Any) -> list[Any]:
         return [mark]

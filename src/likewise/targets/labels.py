@@ -13,7 +13,8 @@ from likewise.tables.limits import past_limit
 from likewise.tables.table import as_text, folded
 
 MAX_CLASSES = 1000
-SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"}  # a failed look-up is no label
+SHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NV", "#N/D", "#N/B", "#Н/Д"}  # no labels
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u200e\u200f"))
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 PADDING = re.compile(r"^0+(?=\d+$)")
 # The apostrophe that we put before a would-be formula in a CSV, and a full stop after a word.
@@ -32,7 +33,11 @@ def unpadded_key(value: object) -> str:
 
 @lru_cache(maxsize=8192)
 def _key(text: str) -> str:
-    key = "" if text in SHEET_ERRORS else TRIMMINGS.sub("", folded(unicodedata.normalize("NFKC", text)))
+    key = (
+        ""
+        if text in SHEET_ERRORS
+        else TRIMMINGS.sub("", folded(unicodedata.normalize("NFKC", text).translate(INVISIBLE)))
+    )
     return match[1] if (match := WHOLE_NUMBER.fullmatch(key)) else key
 
 
