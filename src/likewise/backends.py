@@ -1,5 +1,6 @@
 """The encoders and LLMs of one job, each found when it is first needed."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ from likewise.llms.protocol import LLM
 from likewise.options import DEFAULT_ENCODER, LOCAL_LLM, MULTILINGUAL_ENCODER, LLMOptions, ModelOptions
 from likewise.remarks import remark
 from likewise.runtime.cache import Cache
-from likewise.runtime.hardware import find_hardware
+from likewise.runtime.hardware import Hardware, find_hardware
 from likewise.runtime.hub import ModelFiles, find_model
 from likewise.runtime.lazy import LoadsLazily
 
@@ -54,6 +55,10 @@ class Backends:
             _ = self.encoder
         if self.asking.names_llm:
             _ = self.llm
+
+    def named(self, name: str, kind: Callable[[ModelFiles, Hardware, Cache], Backend]) -> Backend:
+        """Any other model, opened once for the job."""
+        return self.in_use.get(name) or self._using(name, kind(self.find(name), self.hardware, self.cache))
 
     def _using(self, role: str, backend: Backend) -> Backend:
         return self.in_use.setdefault(role, backend)

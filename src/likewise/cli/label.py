@@ -41,6 +41,8 @@ def label(table: Path | None, stats: Path | None, dry_run: bool, **given: Any) -
         say_summary(counted := likewise.label(table, progress=True, **flags.given(given)).stats, output)
     if stats:
         write_json_file(counted, stats)
+    if not dry_run and counted["all_failed"] and not counted.get("llm", {}).get("failures"):
+        raise WorkError("No row got a label. Their notes say why. Label a few examples, or try another --llm.")
     if not dry_run and (failures := counted.get("llm", {}).get("failures")):
         raise WorkError(
             f"The LLM left some rows unanswered ({'; '.join(failures[:3])}). "

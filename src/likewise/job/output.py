@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from likewise.job.prepare import Job
-from likewise.predictions import GIVEN, Failure, Item, Note, Outcome, Prediction
+from likewise.predictions import CAPPED, GIVEN, Failure, Item, Note, Outcome, Prediction
 from likewise.tables import extras
 from likewise.tables.table import Column
 from likewise.tally import Tally
@@ -34,6 +34,8 @@ class RowCounts(Tally):
     rows: int = 0
     unlabelled: int = 0
     unsure: int = 0
+    open: int = 0  # rows that a model was to label
+    failed: int = 0  # those for which it found no answer, though no cap stood in its way
     labels: Counter[int] = field(default_factory=Counter)
     decided_by: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
@@ -93,6 +95,8 @@ class Output:
             len(rows),
             len(rows) - len(answers),
             sum(row.confidence is not None and row.confidence < UNSURE_BELOW for row in rows),
+            sum(1 for _ in self.job.open_rows()),
+            sum(row.confidence is None and row.failure not in (None, CAPPED) for row in rows),
             Counter(label for answer in answers for label in self.job.layout.target.labels_in(answer)),
             Counter(row.decided_by for row in rows if row.decided_by),
             Counter(filter(None, self.notes())),

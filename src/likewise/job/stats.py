@@ -19,6 +19,7 @@ def row_stats(job: Job, counts: RowCounts, to_label: int) -> dict[str, Any]:
         "labels": {job.labels.names[label]: counts.labels[label] for label in labels},
         "decided_by": dict(counts.decided_by.most_common()),
         "unlabelled": counts.unlabelled,
+        "all_failed": 0 < counts.failed == counts.open,
         "unsure": counts.unsure,
         "unsure_below": UNSURE_BELOW,
         "notes": dict(counts.notes.most_common(10)),

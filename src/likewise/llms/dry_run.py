@@ -22,7 +22,8 @@ class SilentServer(Server):
         if request.schema:
             row, chance = request.schema["properties"]["rows"]["items"]["properties"], random.Random(request.prompt)
             labels = row["label"].get("enum", [""])
-            text = json.dumps({"rows": [{"id": i, "label": chance.choice(labels)} for i in row["id"]["enum"]]})
+            sure = {"sure": "high"} if "sure" in row else {}
+            text = json.dumps({"rows": [{"id": i, "label": chance.choice(labels), **sure} for i in row["id"]["enum"]]})
         with self._lock:
             self.usage.requests += 1
             self.usage.prompt_tokens += estimate_tokens(request.prompt) + CHAT_OVERHEAD

@@ -8,6 +8,8 @@ from typing import Protocol
 from likewise.predictions import Failure
 from likewise.tally import Tally
 
+SURENESS = ("high", "medium", "low")
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -21,6 +23,9 @@ class Choice:
     chat: bool = False  # use the model's chat template, if it has one, in place of plain completion
     first_token: bool = False  # score only each option's first token, unless two options share one
     together: bool = False  # the model reads all the rows before it answers any
+    # Set for a served model that is to say how sure it is. It names the question, so that a row's answer is cached
+    # apart from its batch. Such choices are sent in the order given, and their rows come most wanted first.
+    question: str = ""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Answer:
 
     scores: Sequence[float] = ()
     failure: Failure | None = None
+    sure: str = ""  # one of SURENESS, where the model stated it
 
     @classmethod
     def naming(cls, option: int, options: int) -> "Answer":

@@ -18,6 +18,7 @@ class Found:
     option: int
     start: int  # where the label stands in the reply
     end: int
+    sure: str = ""
 
 
 def row_ids(rows: Sequence[str]) -> list[int]:
@@ -46,19 +47,19 @@ def read_answers(reply: str, ids: Sequence[int], options: Sequence[str], *, whol
     places = {str(number): place for place, number in enumerate(ids)}
     offers: dict[int, list[Found | None]] = {}
     claims = list(_in_objects(reply)) or list(_in_lines(reply if whole else reply[: reply.rfind("\n") + 1]))
-    for number, label, start, end in claims:
+    for number, label, start, end, sure in claims:
         if number in places:
             option = match_option(label, options)
-            offers.setdefault(places[number], []).append(None if option is None else Found(option, start, end))
+            offers.setdefault(places[number], []).append(None if option is None else Found(option, start, end, sure))
     if len(ids) == 1 and whole and not offers and len(claims) <= 1:
         label = claims[0][1] if claims else LONE.sub("", reply)
         if (option := match_option(label, options)) is not None:
-            return {0: Found(option, 0, len(reply))}
+            return {0: Found(option, 0, len(reply), claims[0][4] if claims else "")}
     agreed = {place: found for place, found in offers.items() if len({one and one.option for one in found}) == 1}
     return {place: found[0] for place, found in agreed.items() if found[0]}
 
 
-def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int]]:
+def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
     for match in OBJECT.finditer(reply):
         try:
             pairs = json.loads(match[0], object_pairs_hook=list, strict=False)
@@ -72,13 +73,13 @@ def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int]]:
         for number, value in pairs:
             label = value if isinstance(value, str) else json.dumps(value)
             start = match.start() + max(0, match[0].rfind(label))
-            yield str(number).strip(), label, start, start + len(label)
+            yield str(number).strip(), label, start, start + len(label), str(record.get("sure", "")).strip().lower()
 
 
-def _in_lines(reply: str) -> Iterator[tuple[str, str, int, int]]:
+def _in_lines(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
     for match in LINE.finditer(reply):
         if not re.match(r'\s*"(Text|Premise): ', match[2]):  # a row repeated back is no answer
-            yield match[1], match[2], *match.span(2)
+            yield match[1], match[2], *match.span(2), ""
 
 
 def match_option(label: str, options: Sequence[str]) -> int | None:

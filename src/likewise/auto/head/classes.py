@@ -95,10 +95,11 @@ class RidgeHead(ClassHead):
         by_people, by_teacher = is_example[places], training.sources[places] == Source.TEACHER
         probabilities[fitted.validation[by_teacher]] = held_out[by_teacher]
         validation = training.labelled(places[by_people])
-        calibration = Calibration.to_labels(held_out[by_people], np.array(validation.answers, int))
+        trusted = by_people | by_teacher  # never both
+        calibration = Calibration.to_labels(held_out[trusted], training.targets[places[trusted]].argmax(1))
         return replace(
             self,
-            calibration=calibration if len(validation) else WITHOUT_EXAMPLES,
+            calibration=calibration if trusted.any() else WITHOUT_EXAMPLES,
             validation=validation,
             validation_probabilities=held_out[by_people],
             stack=fitted.stack,

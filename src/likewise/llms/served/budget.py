@@ -60,6 +60,12 @@ class Budget:
                 self._excess = max(self._excess, used[1] - limit)
             self._changed.notify_all()
 
+    def could_allow(self, prompt: int, limit: int) -> bool:
+        """Once the requests in flight have settled."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._in_flight or self._allows(prompt, limit + 2 * self._excess))
+            return self._allows(prompt, limit + 2 * self._excess)
+
     def _allows(self, prompt: int, completion: int) -> bool:
         prompt, completion = prompt + self._prompt, completion + self._completion
         if self.max_tokens is not None and prompt + completion > self.max_tokens:
