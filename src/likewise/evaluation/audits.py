@@ -77,7 +77,7 @@ def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
             )
         free = [match for match in matches[row] if match not in answers]
         if earlier == row and free:
-            match = min(free, key=lambda match: (not labelled.scorable[match], labelled.predicted[match] is None))
+            match = min(free, key=lambda match: (not labelled.scorable[match], labelled.given[match]))
             answers[match] = checked.mark_for(row, labelled.items[match])
     return Audit(answers, *_gaps(checked, matches, keys, draws), len(checked.labelled()) - len(answers))
 
