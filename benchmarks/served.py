@@ -1,41 +1,82 @@
-"""A simulation: Banking77's test rows and 500 examples, against a scripted server that is right 95% of the time."""
+"""`auto` with a strong served model, whose recorded answers are replayed. The encoder's cache is used."""
 
-import os
-import tempfile
+import json
+import random
+import secrets
+from pathlib import Path
 
 import likewise
-from benchmarks.protocol import SMALL_LLM, Split, arguments, report
-from likewise.encoders.embedders import read_tokenizer
-from likewise.papers.bids.method import WORDS
-from likewise.runtime.hub import find_model
-from likewise.targets.forms import shorten
-from tests.scripted_server import ScriptedServer, knowing
+from benchmarks.protocol import Split, arguments, read_rows, report, score
+from benchmarks.replay import replaying, spoilt
 
-LATENCY, CONCURRENCY = 0.2, 8
+SETS = "banking77,clinc150,dynasent,fewrel,tweet-irony"
+
+
+def measure(rows: list[dict], answers: list[dict] | None, *, examples: bool = True, **options) -> dict[str, float]:
+    """On the rows that are no examples."""
+    rows = [row for row in rows if examples or not row["example"]]
+    table = [{"text": row["text"], "label": row["label"] if row["example"] else None} for row in rows]
+    options["labels"] = sorted({row["label"] for row in rows})
+    if answers is None:
+        result = likewise.label(table, llm="none", **options)
+    else:
+        with replaying(answers) as server:  # under a new name, so that no answer comes from the cache
+            result = likewise.label(table, llm=secrets.token_hex(4), base_url=server.url, context=32000, **options)
+    tested = [place for place, row in enumerate(rows) if not row["example"]]
+    figures, used = score([result.table[i] for i in tested], [rows[i] for i in tested]), result.stats.get("llm", {})
+    figures["tokens_a_row"] = (used.get("prompt_tokens", 0) + used.get("completion_tokens", 0)) / len(tested)
+    figures["share_asked"] = result.stats["decided_by"].get("llm", 0) / len(tested)
+    said = result.stats["figures"]
+    return figures | {name: said[name] for name in ("accuracy_without_llm", "accuracy_with_llm") if name in said}
+
+
+def whole_banking77(data: Path, recorded: list[dict]) -> list[dict]:
+    """Rows without a recorded answer get the mistake, or lack of one, of a recorded row with the same label."""
+    split, chance, by_label = Split.of(data / "banking77"), random.Random(0), {}
+    for row in recorded:
+        by_label.setdefault(row["label"], []).append(row)
+    known = {row["text"] for row in recorded}
+    others = [row for row in split.train + split.test if row["text"] not in known]
+    return recorded + [
+        chance.choice(by_label[row["label"]]) | {"text": row["text"], "example": False} for row in others
+    ]
 
 
 def main() -> None:
-    whole = Split.of(arguments(__doc__).parse_args().data / "banking77")
-    split, tokenizer = whole.short(len(whole.test)), read_tokenizer(find_model(SMALL_LLM))
-    gold = {shorten(row["text"], words): row["label"] for row in split.train + split.test for words in (100, WORDS)}
-    with (
-        tempfile.TemporaryDirectory() as cache,
-        ScriptedServer(knowing(gold, 0.95), count=lambda text: len(tokenizer.encode(text))) as server,
-    ):
-        os.environ["LIKEWISE_CACHE_DIR"] = cache
-        report("no LLM", **split.score(likewise.label(split.table, labels=whole.labels).table))
-        for method in ("auto", "bids", "zero-shot"):
-            options = {"labels": whole.labels, "method": method, "llm": "scripted", "base_url": server.url}
-            expected = likewise.estimate(split.table, **options)["llm"]["prompt_tokens"]
-            server.latency = LATENCY * (method == "bids")
-            result = likewise.label(split.table, concurrency=CONCURRENCY, **options)
-            used = result.stats["llm"]
-            figures = {"requests": used["requests"], "prompt_tokens": used["prompt_tokens"], "dry_run_tokens": expected}
-            if server.latency:
-                figures["share_of_allowed_throughput"] = (
-                    (used["requests"] - 1) * LATENCY / CONCURRENCY / used["seconds"]
+    parser = arguments(__doc__)
+    parser.add_argument("--sets", default=SETS)
+    parser.add_argument("--parts", default="default,spoilt,names,whole,curve")
+    parser.add_argument("--points", type=Path, default=Path("build/served.json"), help="where `curve` puts its points")
+    given = parser.parse_args()
+    parts, points = given.parts.split(","), {}
+    for name in given.sets.split(","):
+        rows = read_rows(given.data / f"answered/{name}.jsonl")
+        tested = [row for row in rows if not row["example"]]
+        report(f"{name}, the model alone", accuracy=100 * sum(r["answer"] == r["label"] for r in tested) / len(tested))
+        for part, label, answers, options in [
+            ("default", "no LLM", None, {}),
+            ("default", "auto", rows, {}),
+            *(("spoilt", f"{share:.0%} spoilt", spoilt(rows, share), {}) for share in (0.1, 0.3, 0.6, 1.0)),
+            ("names", "names alone", rows, {"examples": False}),
+            *(
+                ("curve", f"{share:.0%} asked", rows, {"llm_rows": int(share * len(tested))})
+                for share in (0.1, 0.2, 0.5, 1)
+            ),
+            ("curve", "bids", rows, {"method": "bids"}),
+            ("curve", "one row a prompt", rows, {"method": "zero-shot"}),
+        ]:
+            if part in parts:
+                report(
+                    f"{name}, {label}",
+                    **points.setdefault(name, {}).setdefault(label, measure(rows, answers, **options)),
                 )
-            report(method, **split.score(result.table), **figures)
+        if "whole" in parts and name == "banking77":
+            whole = whole_banking77(given.data, rows)
+            alone = [row["answer"] == row["label"] for row in whole if not row["example"]]
+            report("all of banking77", model_alone=100 * sum(alone) / len(alone), **measure(whole, whole))
+    if "curve" in parts:
+        given.points.parent.mkdir(exist_ok=True)
+        given.points.write_text(json.dumps(points, indent=1))
 
 
 if __name__ == "__main__":

@@ -75,7 +75,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(status, {"error": {"message": message}})
         options = options_of(body) if rows_of(body) and "response_format" in body else []
         rows = [] if isinstance(fault, dict) else rows_of(body)
-        rows = [{"id": number, "label": server.answer(text, options)} for number, text in rows]
+        rows = [(number, server.answer(text, options)) for number, text in rows]
+        rows = [{"id": number} | (said if isinstance(said, dict) else {"label": said}) for number, said in rows]
+        if '"sure"' not in json.dumps(body.get("response_format")):
+            rows = [{"id": row["id"], "label": row["label"]} for row in rows]
         if fault == "reordered":
             rows.reverse()
         if fault == "repeated" and rows:

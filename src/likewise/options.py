@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, field
+from math import inf
 from typing import Any
 
 from likewise.errors import InputError
@@ -132,6 +133,13 @@ class LLMOptions(Group):
     @property
     def names_llm(self) -> bool:
         return self.allows_llm and self.llm is not None
+
+    @property
+    def affordable_tokens(self) -> float:
+        """At most so many pass under the caps."""
+        cheapest = min(self.price_in or 0, self.price_out or 0)
+        by_cost = inf if self.max_cost is None or not cheapest else 1e6 * self.max_cost / cheapest
+        return min(by_cost, inf if self.max_tokens is None else self.max_tokens)
 
     def cost(self, prompt_tokens: float, completion_tokens: float) -> float:
         return (prompt_tokens * (self.price_in or 0) + completion_tokens * (self.price_out or 0)) / 1e6

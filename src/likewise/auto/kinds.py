@@ -12,6 +12,7 @@ from likewise.auto.known import Known
 from likewise.auto.model import Model, Teacher
 from likewise.auto.teachers.marking import marker
 from likewise.auto.teachers.reranking import reranker
+from likewise.auto.teachers.served import served_teacher
 from likewise.auto.teachers.zero_shot import zero_shot_teacher
 from likewise.backends import Backends
 from likewise.llms.protocol import LLM
@@ -29,6 +30,8 @@ class Kind:
 
 
 def _class_teacher(model: Model, llm: LLM) -> Teacher | None:
+    if not llm.scores_text:
+        return served_teacher(model, llm)
     leads = model.head.needs_teacher and (len(model.task.labels) <= FEW_LABELS or model.task.paired)
     return zero_shot_teacher(model, llm) if leads else reranker(model, llm)
 

@@ -1,5 +1,6 @@
 """The one loop: ask about the rows that gain most, add the answers to what is known, and refit."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,17 +8,23 @@ import numpy as np
 from likewise.auto.model import Model, Teacher
 
 
-def teach(model: Model, teacher: Teacher, budget: int, share: float) -> Model:
-    """At most `budget` rows of the sample are asked. Beyond it, about `share` of the rows will seem worth asking."""
-    model, sample = replace(model, teacher=teacher), model.head.sample
-    priors, step = model.priors(sample), -(-budget // teacher.rounds)
-    least_gain = _least_gain(model, teacher, teacher.gains(model, sample, priors), share)
+def teach(model: Model, teacher: Teacher, budget: int, share: float, *, thrifty: bool) -> Model:
+    """At most `budget` rows of the sample are asked; if `thrifty`, only while they gain enough to pay for themselves.
+
+    Beyond the sample, at most about `share` of the rows will seem worth asking.
+    """
+    model, sample = replace(model, teacher=teacher, least_gain=teacher.least_gain * thrifty), model.head.sample
+    priors, step = model.priors(sample), teacher.batch * math.ceil(budget / teacher.rounds / teacher.batch)
+    beyond = max(model.least_gain, _least_gain(model, teacher, teacher.gains(model, sample, priors), share))
     while places := model.worth_asking(sample, priors, min(step, budget)):
+        if thrifty and model.known.asked and len(places) < teacher.batch / 3:
+            break
         items, budget = [sample[place] for place in places], budget - len(places)
         answers = teacher.ask(model, items, [priors[place] for place in places])
-        model = model.refit(model.known.with_answers(items, answers, teacher.source))
+        known = model.known.with_answers(items, answers, teacher.source)
+        model = model.refit(known) if any(one.answer is not None for one in answers) else replace(model, known=known)
         priors = model.priors(sample) if budget else priors
-    return replace(teacher.finish(model), least_gain=least_gain)
+    return replace(teacher.finish(model), least_gain=beyond)
 
 
 def _least_gain(model: Model, teacher: Teacher, gains: np.ndarray, share: float) -> float:

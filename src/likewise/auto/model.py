@@ -24,7 +24,9 @@ class Teacher(ABC):
     price: float = 0.0  # tokens a row
     error_rate: float = 0.0  # of its answers on held-out examples, where there were any
     source: Source = Source.TEACHER_AND_HEAD
+    least_gain: float = 0.0  # that pays for a row
     rounds: int = 2  # over which its rows are spread, so that later ones gain from a refit
+    batch: int = 1  # so many rows share the price of a prompt
     figures: dict[str, Any] = field(default_factory=dict)
 
     @abstractmethod
@@ -45,9 +47,9 @@ class Model:
     known: Known
     head: Head
     other: Other | None = None
-    teacher: Teacher | None = None  # for rows beyond the sample
-    least_gain: float = 0.0  # for which such a row is asked
-    spare_rows: int = 0  # how many such rows may be asked, over the whole table
+    teacher: Teacher | None = None
+    least_gain: float = 0.0  # for which a row is asked
+    spare_rows: int = 0  # how many rows beyond the sample may be asked, over the whole table
 
     @property
     def task(self) -> Task:

@@ -42,9 +42,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         except UnicodeDecodeError:
             lines = [line for line in data.splitlines() if not line.isascii()]
             sample = b"\n".join(lines[:: len(lines) // LINES_FOR_GUESS + 1])
-            text = _decoded(
-                data, encoding or ("utf-8" if _is_nearly_utf8(data, sample) else _guess(sample, path)), path
-            )
+            text = _decoded(data, "utf-8" if _is_nearly_utf8(data, sample) else encoding or _guess(sample, path), path)
         else:
             if encoding and not text.isascii() and not codecs.lookup(encoding).name.startswith("utf"):
                 remark(f"{path} is valid UTF-8, and is read as that. --encoding applies to other files.")
