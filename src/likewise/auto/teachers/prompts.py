@@ -18,7 +18,7 @@ from likewise.task import Task
 
 MOST_ROWS, MOST_ROW_TOKENS = 64, 4000  # in one request; models lose track of more
 REPLY_TOKENS = 14  # that a row's answer takes
-FIXED_TOKENS, MOST_FIXED = 2000, 8  # for demonstrations of every label: in all, and of one label
+FIXED_TOKENS, MOST_FIXED = 2000, 4  # for demonstrations of every label: in all, and of one label
 NEAR_SHARE, MOST_NEAR = 0.75, 2  # demonstrations for a group: per row, and of one label
 NONE_FITS = "none of these fits"
 WORD = re.compile(r"[^\W\d_]{2,}")

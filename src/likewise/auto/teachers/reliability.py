@@ -14,7 +14,7 @@ from likewise.llms.protocol import SURENESS
 
 LEVELS = (*SURENESS, "")
 LEVEL_ODDS = np.array([1.5, -0.5, -1.5, 0.0])  # what each level adds to the log-odds of being right, before any trial
-LEVEL_ROWS = 6  # so many trial rows weigh as much as that expectation
+LEVEL_ROWS = 10  # so many trial rows weigh as much as that expectation
 PLAUSIBLE_SHARE = 0.6  # of the wrong answers
 
 
@@ -41,11 +41,12 @@ class Reliability:
     def error_rate(self) -> float:
         return float(1 - self.accuracy @ self.frequency)
 
-    def posterior(self, prior: np.ndarray, said: np.ndarray, levels: Sequence[int]) -> np.ndarray:
+    def posterior(self, prior: np.ndarray, said: np.ndarray, levels: Sequence[int], weight: float = 1) -> np.ndarray:
+        """With a `weight` under 1, the prior counts for less where the two disagree."""
         rows, accuracy = np.arange(len(prior)), self._above_chance(prior)[levels]
         likelihood = (1 - accuracy[:, None]) * _slip(prior, np.sqrt(prior[rows, said])[:, None], np.sqrt(prior))
         likelihood[rows, said] = accuracy
-        joint = prior * likelihood
+        joint = prior ** np.where(prior.argmax(1) == said, 1, weight)[:, None] * likelihood
         return joint / joint.sum(1, keepdims=True)
 
     def gains(self, prior: np.ndarray) -> np.ndarray:
@@ -58,7 +59,9 @@ class Reliability:
         )
 
     def _above_chance(self, prior: np.ndarray) -> np.ndarray:
-        return np.maximum(self.accuracy, 1 / prior.shape[1])
+        """Even an unsure answer of a strong model is better than chance."""
+        chance = 1 / prior.shape[1]
+        return np.maximum(self.accuracy, chance + max(0, 1 - self.error_rate - (1 + chance) / 2))
 
 
 def _slip(prior: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:

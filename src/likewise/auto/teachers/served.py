@@ -20,9 +20,15 @@ from likewise.targets.classes import predictions_of, probabilities_in
 ROUNDS = 10
 TOKENS_FOR_A_LABEL = 2500  # what one more right label is worth
 LEAST_GAIN, MOST_GAIN = 0.015, 0.03  # bounds on the gain that pays for a row
-TRIAL_ROWS, FEWEST_TRIAL_ROWS = 56, 20  # of the least sure examples; as many again if that settles nothing
-NO_GAIN, GAIN_FOR_A_SAY, CLEAR_GAIN = 0.0, 3.0, 8.0  # in log-likelihood on the trial, over the head alone
-UNTRIED_ACCURACY, UNTRIED_HEAD_WEIGHT = 0.9, 0.4  # where there are too few examples to measure either
+TRIAL_ROWS, FEWEST_TRIAL_ROWS = (
+    56,
+    20,
+)  # of the least sure examples; as many again if much rests on it or it settles nothing
+NO_GAIN, GAIN_FOR_A_SAY, CLEAR_GAIN = 0.0, 5.0, 9.0  # in log-likelihood on the trial, over the head alone
+UNTRIED_ACCURACY = 0.9  # where there are too few examples to measure it
+# Hard rows are hard for both. So the head is seldom right against a strong model, and needs a margin against a weak one.
+STRENGTHS, HEAD_WEIGHTS = [0.55, 0.72, 0.85], [1.7, 1.0, 0.4]
+LEAST_AGREEMENT, ANCHOR_ROWS, ANCHOR_SHARE = 0.25, 40, 0.1
 SURE_ENOUGH = 0.95  # for the model's own answer to become a demonstration (LPL)
 MOST_POOLED = 4000
 
@@ -32,23 +38,53 @@ class ServedTeacher(Teacher):
     prompter: Prompter
     reliability: Reliability
     head_weight: float = 1.0
-    surprise: float = 1.0  # the last round's gain, over what was expected of it
+    untried: dict[Item, tuple[int, int]] | None = None  # without a trial, each raw answer and its level
+    first: Model | None = None  # and the model before any of them
+    mended: float = 0.0  # the share of the head's expected errors that the last round put right
 
     def gains(self, model: Model, items: Sequence[Item], priors: Sequence[Prediction]) -> np.ndarray:
+        """What the trial predicts or, if it is more, what the last round showed."""
         prior = self.prior(model, priors)
-        return self.surprise * self.reliability.gains(prior) + 1e-4 * (1 - prior.max(1))
+        shown = self.mended if self.head_weight < 1 else 0  # a weak model's changes are no proof of a gain
+        return np.maximum(self.reliability.gains(prior), (shown + 1e-4) * (1 - prior.max(1)))
 
     def ask(self, model: Model, items: Sequence[Item], priors: Sequence[Prediction]) -> list[Prediction]:
         prior = self.prior(model, priors)
         answers, said, levels = self.answers(model, items, prior)
-        after, answered = self.reliability.posterior(prior, said, levels), said >= 0
+        after, answered = self.reliability.posterior(prior, said, levels, self.head_weight), said >= 0
         gained = (after.max(1) - after[np.arange(len(items)), prior.argmax(1)])[answered].sum()
-        self.surprise = float(np.clip((gained + 2) / (self.reliability.gains(prior)[answered].sum() + 2), 0.5, 4))
+        self.mended = float(gained / ((1 - prior.max(1))[answered].sum() + 1)) if answered.any() else self.mended
+        if self.untried is not None:
+            self.untried |= {item: (a, b) for item, a, b in zip(items, said.tolist(), levels, strict=True) if a >= 0}
         found, form = predictions_of(after, after.max(1).clip(max=MOST), BY_LLM, ~answered), row_form(model.task)
         return [
             replace(one, notes=cut_notes(form, item, before)) if is_answered else Prediction(failure=answer.failure)
             for item, before, answer, one, is_answered in zip(items, priors, answers, found, answered, strict=True)
         ]
+
+    def finish(self, model: Model) -> Model:
+        """Without a trial, the rows that the refitted head is surest of show how often the model slips.
+
+        If that is often, its answers are weighed again. The head predicts a row here as if it had not learnt from it.
+        """
+        raw, first, self.untried, self.first = self.untried, self.first, None, None
+        if not (raw and first) or len(raw) < 2 * ANCHOR_ROWS:
+            return model
+        items, (said, levels) = list(raw), np.array(list(raw.values())).T
+        held_out = self.prior(model, model.head.predict(items))
+        anchors = np.argsort(-held_out.max(1), kind="stable")[: max(ANCHOR_ROWS, int(ANCHOR_SHARE * len(items)))]
+        accuracy = float(np.mean(said[anchors] == held_out[anchors].argmax(1)))
+        if accuracy >= STRENGTHS[-1] - 0.05:
+            return model
+        self.believe(Reliability.expected(accuracy, levels), accuracy)
+        after = self.reliability.posterior(self.prior(first, first.priors(items)), said, levels, self.head_weight)
+        found = predictions_of(after, after.max(1).clip(max=MOST), BY_LLM, np.zeros(len(items), bool))
+        found = [replace(one, notes=model.known.asked[item].notes) for item, one in zip(items, found, strict=True)]
+        return model.refit(model.known.with_answers(items, found, Source.TEACHER_AND_HEAD))
+
+    def believe(self, reliability: Reliability, strength: float) -> None:
+        self.reliability, self.error_rate = reliability, reliability.error_rate
+        self.head_weight = float(np.interp(strength, STRENGTHS, HEAD_WEIGHTS))
 
     def prior(self, model: Model, predictions: Sequence[Prediction]) -> np.ndarray:
         """The head's probabilities, rescaled so that the top one is its calibrated confidence."""
@@ -57,7 +93,6 @@ class ServedTeacher(Teacher):
         sure, prior[rows, best] = np.array([one.confidence or one.probabilities.max() for one in predictions]), 0
         prior *= ((1 - sure) / prior.sum(1))[:, None]
         prior[rows, best] = np.maximum(sure, prior.max(1) + 1e-9)
-        prior **= self.head_weight if not model.known.asked else 1
         return prior / prior.sum(1, keepdims=True)
 
     def answers(
@@ -120,13 +155,13 @@ def served_teacher(model: Model, llm: LLM) -> ServedTeacher | None:
     teacher = (SimulatedTeacher if dry_run else ServedTeacher)(
         prompter, Reliability.expected(UNTRIED_ACCURACY), source=source, rounds=ROUNDS, batch=prompter.batch
     )
+    teacher.believe(teacher.reliability, UNTRIED_ACCURACY)
     (rows, predictions), shown = head.held_out(), set[Item]().union(*prompter.fixed.values())
     hidden = [place for place, item in enumerate(rows.items) if item not in shown]
     if len(hidden) >= FEWEST_TRIAL_ROWS:
         helps = _passes_trial(teacher, model, rows.take(hidden), teacher.prior(model, [predictions[i] for i in hidden]))
     else:
         helps = _agrees_where_sure(teacher, model)
-    teacher.error_rate = teacher.reliability.error_rate
     teacher.least_gain = float(np.clip(teacher.price / TOKENS_FOR_A_LABEL, LEAST_GAIN, MOST_GAIN))
     return teacher if helps or dry_run else None
 
@@ -139,35 +174,28 @@ def _passes_trial(teacher: ServedTeacher, model: Model, rows: Labelled, prior: n
         tried = np.flatnonzero(said >= 0)
         if len(tried) < FEWEST_TRIAL_ROWS // 2 or model.head.backends.dry_run:
             return True  # the rows themselves will get notes
-        teacher.reliability = Reliability.measured(said[tried] == gold[tried], levels[tried].tolist())
+        right = said[tried] == gold[tried]
+        lead = right.mean() - np.mean(prior[tried].argmax(1) == gold[tried])
+        teacher.believe(Reliability.measured(right, levels[tried].tolist()), right.mean() + lead / 4)
         after = teacher.reliability.posterior(prior[tried], said[tried], levels[tried].tolist())
         gain = np.log(after[np.arange(len(tried)), gold[tried]] / prior[tried, gold[tried]]).sum()
-        if not NO_GAIN < gain < CLEAR_GAIN:
+        is_dear = (teacher.gains(model, [], model.priors(model.head.sample)) > MOST_GAIN).sum() > 8 * TRIAL_ROWS
+        if gain < NO_GAIN or (gain > CLEAR_GAIN and not is_dear):
             break
     return bool(gain >= GAIN_FOR_A_SAY)
 
 
 def _agrees_where_sure(teacher: ServedTeacher, model: Model) -> bool:
-    """Without examples to try it on, the head's surest rows stand in. Among a few labels, even those may be chance."""
-    sample, teacher.head_weight = model.head.sample, UNTRIED_HEAD_WEIGHT
-    priors = model.priors(sample)
-    surest = np.argsort([-(one.confidence or 0) for one in priors], kind="stable")[
-        : max(FEWEST_TRIAL_ROWS, len(sample) // 4)
-    ]
-    some = surest[:: max(1, len(surest) // (2 * FEWEST_TRIAL_ROWS))][: 2 * FEWEST_TRIAL_ROWS].tolist()
-    if (
-        len(some) < FEWEST_TRIAL_ROWS
-        or model.head.is_blind
-        or (len(model.task.labels) <= FEW_LABELS and model.head.needs_teacher)
-    ):
+    """Without examples to try it on, the head's surest rows stand in. From a few names, even those may be chance."""
+    sample, classes = model.head.sample, len(model.task.labels)
+    if len(sample) < FEWEST_TRIAL_ROWS or model.head.is_blind or (classes <= FEW_LABELS and model.head.needs_teacher):
         return True
+    priors = model.priors(sample)
+    surest = np.argsort([-(one.confidence or 0) for one in priors], kind="stable")[: max(ANCHOR_ROWS, len(sample) // 4)]
+    some = surest[:: max(1, len(surest) // ANCHOR_ROWS)][:ANCHOR_ROWS].tolist()
     prior = teacher.prior(model, [priors[row] for row in some])
-    _, said, levels = teacher.answers(model, [sample[row] for row in some], prior)
+    said = teacher.answers(model, [sample[row] for row in some], prior)[1]
     if (said >= 0).sum() < FEWEST_TRIAL_ROWS // 2 or model.head.backends.dry_run:
         return True
-    agreed, chance = (said == prior.argmax(1))[said >= 0], 1 / len(model.task.labels)
-    expected = np.mean([priors[row].confidence for row in some]) - 0.1  # of a model that is always right
-    accuracy = min(UNTRIED_ACCURACY, chance + (1 - chance) * (agreed.mean() - chance) / max(0.1, expected - chance))
-    teacher.reliability = Reliability.expected(accuracy, levels)
-    teacher.head_weight = float(np.interp(accuracy, [0.5, UNTRIED_ACCURACY], [1, UNTRIED_HEAD_WEIGHT]))
-    return bool(accuracy > (1 + chance) / 2)
+    teacher.untried, teacher.first, teacher.source = {}, model, Source.TEACHER
+    return bool((said == prior.argmax(1))[said >= 0].mean() >= 1 / classes + LEAST_AGREEMENT * (1 - 1 / classes))
