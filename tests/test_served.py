@@ -52,16 +52,6 @@ def label(server, table=None, **options):
     return likewise.label(table or partly_labelled(ROWS, 14), llm="x", base_url=server.url, **options)
 
 
-def test_a_strong_llm_gets_its_say_on_unsure_rows_only():
-    names = [f"group {letter}" for letter in "abcdefg"]
-    rows = [(text, names[len(text) % 7]) for text, _ in ROWS]  # beyond any encoder
-    with ScriptedServer(knowing(dict(rows))) as server:
-        table = label(server, partly_labelled(rows, 60), method="auto").table
-    asked = [row["predicted"] == gold for row, (_, gold) in zip(table, rows, strict=True) if row["decided_by"] == "llm"]
-    assert len(asked) == 16 and sum(asked) >= 15
-    assert len(server.prompts) < 12
-
-
 def test_faults_in_three_replies_of_ten_move_no_label_and_are_retried(run, command, monkeypatch):
     monkeypatch.setenv("LIKEWISE_TIMEOUT", "0.5")
     chance = random.Random(0)

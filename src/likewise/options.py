@@ -100,7 +100,7 @@ class ModelOptions(SeedOptions, DeviceOptions):
 @dataclass(frozen=True, kw_only=True)
 class LLMOptions(Group):
     llm: Any = option("NAME", LLM_HELP)
-    llm_rows: int | str | None = option("N|all", "At most this many rows go to the LLM.")
+    llm_rows: int | str | None = option("N|all", "Ask the LLM about this many rows [as many as pay].")
     base_url: str | None = option("URL", "An OpenAI-compatible server. Its key is LIKEWISE_API_KEY.")
     concurrency: int = option("N", "Requests in flight at once.", 8, type=int, hidden=True)
     context: int = option("TOKENS", "The served model's window.", 4096, type=int, hidden=True)

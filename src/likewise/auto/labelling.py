@@ -20,6 +20,7 @@ from likewise.backends import Backends
 from likewise.errors import listing
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.speed import local_seconds
+from likewise.options import LLMOptions
 from likewise.predictions import LLM, Item, Outcome, Prediction
 from likewise.remarks import remark
 from likewise.task import Task
@@ -91,11 +92,15 @@ def _bought(model: Model, teacher: Teacher, predictions: Sequence[Prediction], r
     unasked = [item for item in sample if item not in model.known.asked]
     left = round(rows * (1 - sum(one.decided_by == LLM for one in predictions) / max(1, len(predictions))))
     gain = float(teacher.gains(model, unasked, model.priors(unasked)).clip(0).mean()) * left / rows if unasked else 0.0
-    more = {"rows": left, "gain": round(gain, 4), "tokens": round(left * teacher.price)}
     figures = {"llm_error_rate": round(teacher.error_rate, 3), "tokens_a_row": round(teacher.price, 1)}
-    if asking.price_in is not None:
-        more["cost"] = asking.cost(left * (teacher.price - REPLY_TOKENS), left * REPLY_TOKENS)
+    more = {"rows": left, "gain": round(gain, 4), **spending(left * teacher.price, left, asking)}
     return figures | teacher.figures | {"accuracy_with_llm": _mean_confidence(predictions), "asking_more": more}
+
+
+def spending(tokens: float, rows: int, asking: LLMOptions) -> dict[str, float]:
+    """The tokens for so many rows and, where prices are given, their cost."""
+    cost = asking.cost(tokens - rows * REPLY_TOKENS, rows * REPLY_TOKENS)
+    return {"tokens": round(tokens)} | ({} if asking.price_in is None else {"cost": cost})
 
 
 def llm_rows(backends: Backends, rows: int, share: float) -> int:

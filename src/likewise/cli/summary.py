@@ -24,6 +24,12 @@ def say_summary(stats: dict[str, Any], output: Path) -> None:
         say(f"Note on {_rows(count)}: {note}.")
     if llm := stats.get("llm"):
         say(f"LLM: {_spending(llm)}" + (f"; {llm['cached']:,} answers came from the cache." if llm["cached"] else "."))
+    if "asking_more" in (figures := stats.get("figures", {})):
+        say(
+            f"Estimated accuracy: {figures['accuracy_without_llm']:.1%} without the LLM, {figures['accuracy_with_llm']:.1%} with it."
+        )
+        if (more := figures["asking_more"])["rows"]:
+            say(f"--llm-rows all would add about {100 * more['gain']:.1f} points, for {_price(more)} more.")
     if groups := stats.get("figures", {}).get("other_groups"):
         say("The largest groups among the rows that seem to fit no label, sure or not:")
         for group in groups:
@@ -56,8 +62,14 @@ def say_estimate(stats: dict[str, Any]) -> None:
             f"{llm['name']} would get {_rows(stats['llm_rows'])}: about {_spending(llm)}, "
             f"in about {duration(llm['seconds'])}."
         )
+        if most := llm.get("at_most"):
+            say(f"That is likely with a strong model. At most, it gets {_rows(most['rows'])}: about {_price(most)}.")
     else:
         say("No LLM would be asked: 0 requests, 0 tokens.")
+
+
+def _price(spent: dict[str, Any]) -> str:
+    return f"{spent['tokens']:,} tokens" + (f" ({spent['cost']:,.4f})" if "cost" in spent else "")
 
 
 def _spending(llm: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from likewise import progress
-from likewise.auto.labelling import auto
+from likewise.auto.labelling import auto, spending
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.job.language import is_english
@@ -66,12 +66,23 @@ def run(job: Job, options: Options, backends: Backends | None = None, *, dry_run
             name: value for name, value in stats.items() if name not in ("labels", "decided_by", "notes", "unsure")
         }
         stats |= {"dry_run": True, "llm_rows": sum(one.decided_by == LLM for one in outcome.predictions)}
+        if options.base_url and "most_llm_rows" in outcome.figures:
+            stats["llm"]["at_most"] = _at_most(stats, outcome.figures, options)
     return Run(
         output,
         outcome,
         stats | {"figures": outcome.figures, "seconds": round(time.perf_counter() - start, 2)},
         backends,
     )
+
+
+def _at_most(stats: dict[str, Any], figures: dict[str, Any], options: Options) -> dict[str, float]:
+    """Were every allowed row asked, with a quarter to spare for another tokenizer; within the caps."""
+    rows, likely = figures["most_llm_rows"], stats["llm"]["prompt_tokens"] + stats["llm"]["completion_tokens"]
+    tokens = 1.25 * (likely + (rows - stats["llm_rows"]) * figures["tokens_a_row"])
+    caps = {"tokens": options.max_tokens, "cost": options.max_cost}
+    spent = spending(min(tokens, options.affordable_tokens), rows, options)
+    return {"rows": rows} | {name: min(value, caps[name] or value) for name, value in spent.items()}
 
 
 def job_stats(

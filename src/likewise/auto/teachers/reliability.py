@@ -42,11 +42,11 @@ class Reliability:
         return float(1 - self.accuracy @ self.frequency)
 
     def posterior(self, prior: np.ndarray, said: np.ndarray, levels: Sequence[int], weight: float = 1) -> np.ndarray:
-        """With a `weight` under 1, the prior counts for less where the two disagree."""
+        """A `weight` under 1 softens the prior. One over 1 gives it a margin where the two disagree."""
         rows, accuracy = np.arange(len(prior)), self._above_chance(prior)[levels]
         likelihood = (1 - accuracy[:, None]) * _slip(prior, np.sqrt(prior[rows, said])[:, None], np.sqrt(prior))
         likelihood[rows, said] = accuracy
-        joint = prior ** np.where(prior.argmax(1) == said, 1, weight)[:, None] * likelihood
+        joint = prior ** np.where(prior.argmax(1) == said, min(1, weight), weight)[:, None] * likelihood
         return joint / joint.sum(1, keepdims=True)
 
     def gains(self, prior: np.ndarray) -> np.ndarray:

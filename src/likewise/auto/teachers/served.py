@@ -26,7 +26,8 @@ TRIAL_ROWS, FEWEST_TRIAL_ROWS = (
 )  # of the least sure examples; as many again if much rests on it or it settles nothing
 NO_GAIN, GAIN_FOR_A_SAY, CLEAR_GAIN = 0.0, 5.0, 9.0  # in log-likelihood on the trial, over the head alone
 UNTRIED_ACCURACY = 0.9  # where there are too few examples to measure it
-# Hard rows are hard for both. So the head is seldom right against a strong model, and needs a margin against a weak one.
+# Hard rows are hard for both. So the head is seldom right against a strong model, and gets a margin against a weak one.
+# These were chosen on recorded answers for three sets, with other draws of the examples than are published.
 STRENGTHS, HEAD_WEIGHTS = [0.55, 0.72, 0.85], [1.7, 1.0, 0.4]
 LEAST_AGREEMENT, ANCHOR_ROWS, ANCHOR_SHARE = 0.25, 40, 0.1
 SURE_ENOUGH = 0.95  # for the model's own answer to become a demonstration (LPL)
