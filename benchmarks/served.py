@@ -12,7 +12,9 @@ from benchmarks.replay import replaying, spoilt
 SETS = "banking77,clinc150,dynasent,fewrel,tweet-irony"
 
 
-def measure(rows: list[dict], answers: list[dict] | None, *, examples: bool = True, **options) -> dict[str, float]:
+def measure(
+    rows: list[dict], answers: list[dict] | None, *, examples: bool = True, dry_run: bool = False, **options
+) -> dict[str, float]:
     """On the rows that are no examples."""
     rows = [row for row in rows if examples or not row["example"]]
     table = [{"text": row["text"], "label": row["label"] if row["example"] else None} for row in rows]
@@ -21,7 +23,11 @@ def measure(rows: list[dict], answers: list[dict] | None, *, examples: bool = Tr
         result = likewise.label(table, llm="none", **options)
     else:
         with replaying(answers) as server:  # under a new name, so that no answer comes from the cache
-            result = likewise.label(table, llm=secrets.token_hex(4), base_url=server.url, context=32000, **options)
+            options |= {"llm": secrets.token_hex(4), "base_url": server.url, "context": 32000}
+            result = (likewise.estimate if dry_run else likewise.label)(table, **options)
+        if dry_run:
+            used = result["llm"]
+            return {"likely": used["prompt_tokens"] + used["completion_tokens"], "at_most": used["at_most"]["tokens"]}
     tested = [place for place, row in enumerate(rows) if not row["example"]]
     figures, used = score([result.table[i] for i in tested], [rows[i] for i in tested]), result.stats.get("llm", {})
     figures["tokens_a_row"] = (used.get("prompt_tokens", 0) + used.get("completion_tokens", 0)) / len(tested)
@@ -45,7 +51,7 @@ def whole_banking77(data: Path, recorded: list[dict]) -> list[dict]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sets", default=SETS)
-    parser.add_argument("--parts", default="default,spoilt,names,whole,curve")
+    parser.add_argument("--parts", default="default,dry,spoilt,names,whole,curve")
     parser.add_argument("--points", type=Path, default=Path("build/served.json"), help="where `curve` puts its points")
     given = parser.parse_args()
     parts, points = given.parts.split(","), {}
@@ -56,6 +62,7 @@ def main() -> None:
         for part, label, answers, options in [
             ("default", "no LLM", None, {}),
             ("default", "auto", rows, {}),
+            ("dry", "tokens by --dry-run", rows, {"dry_run": True}),
             *(("spoilt", f"{share:.0%} spoilt", spoilt(rows, share), {}) for share in (0.1, 0.3, 0.6, 1.0)),
             ("names", "names alone", rows, {"examples": False}),
             *(

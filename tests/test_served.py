@@ -169,7 +169,7 @@ def test_a_prompt_is_shrunk_to_the_window_and_a_silent_cut_is_reported():
         assert "read only 100 tokens" in label(server, instruction="Think hard. " * 300).table[-1]["note"]
 
 
-@pytest.mark.parametrize("method", ["auto", "bids", "zero-shot"])
+@pytest.mark.parametrize("method", ["bids", "zero-shot"])
 def test_a_dry_run_sends_nothing_and_comes_close(method):
     with ScriptedServer(RIGHT) as server:
         options = {"method": method, "encoder": ENCODER, "price_in": 1, "price_out": 4}

@@ -11,11 +11,11 @@ from likewise.auto.model import Model, Teacher
 def teach(model: Model, teacher: Teacher, budget: int, share: float, *, thrifty: bool) -> Model:
     """At most `budget` rows of the sample are asked; if `thrifty`, only while they gain enough to pay for themselves.
 
-    Beyond the sample, at most about `share` of the rows will seem worth asking.
+    Beyond the sample, a teacher that does not know what pays is asked about the least sure `share` of the rows.
     """
     model, sample = replace(model, teacher=teacher, least_gain=teacher.least_gain * thrifty), model.head.sample
     priors, step = model.priors(sample), teacher.batch * math.ceil(budget / teacher.rounds / teacher.batch)
-    beyond = max(model.least_gain, _least_gain(model, teacher, teacher.gains(model, sample, priors), share))
+    beyond = model.least_gain or thrifty * _least_gain(model, teacher, teacher.gains(model, sample, priors), share)
     while places := model.worth_asking(sample, priors, min(step, budget)):
         if thrifty and model.known.asked and len(places) < teacher.batch / 3:
             break

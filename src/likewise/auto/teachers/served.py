@@ -159,8 +159,14 @@ def served_teacher(model: Model, llm: LLM) -> ServedTeacher | None:
     teacher.believe(teacher.reliability, UNTRIED_ACCURACY)
     (rows, predictions), shown = head.held_out(), set[Item]().union(*prompter.fixed.values())
     hidden = [place for place, item in enumerate(rows.items) if item not in shown]
+    others = Labelled.of(pair for pair in head.labelled if pair[0] not in shown)
     if len(hidden) >= FEWEST_TRIAL_ROWS:
         helps = _passes_trial(teacher, model, rows.take(hidden), teacher.prior(model, [predictions[i] for i in hidden]))
+    elif len(others) >= FEWEST_TRIAL_ROWS:  # such as a source's, of which the head can give no fair opinion
+        others = others.take(np.random.default_rng(head.backends.seed).permutation(len(others))[:TRIAL_ROWS])
+        helps = _passes_trial(
+            teacher, model, others, np.full((len(others), len(model.task.labels)), 1 / len(model.task.labels))
+        )
     else:
         helps = _agrees_where_sure(teacher, model)
     teacher.least_gain = float(np.clip(teacher.price / TOKENS_FOR_A_LABEL, LEAST_GAIN, MOST_GAIN))
@@ -176,7 +182,7 @@ def _passes_trial(teacher: ServedTeacher, model: Model, rows: Labelled, prior: n
         if len(tried) < FEWEST_TRIAL_ROWS // 2 or model.head.backends.dry_run:
             return True  # the rows themselves will get notes
         right = said[tried] == gold[tried]
-        lead = right.mean() - np.mean(prior[tried].argmax(1) == gold[tried])
+        lead = right.mean() - np.mean(prior[tried].argmax(1) == gold[tried]) if np.ptp(prior) else 0
         teacher.believe(Reliability.measured(right, levels[tried].tolist()), right.mean() + lead / 4)
         after = teacher.reliability.posterior(prior[tried], said[tried], levels[tried].tolist())
         gain = np.log(after[np.arange(len(tried)), gold[tried]] / prior[tried, gold[tried]]).sum()
