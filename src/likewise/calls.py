@@ -8,7 +8,16 @@ from typing import Any, ParamSpec, TypeVar
 
 from likewise import options, progress
 from likewise.errors import InputError, suggestion
-from likewise.options import ModelOptions, Options, PathName, SeedOptions, TableOptions, TaskOptions, option, required
+from likewise.options import (
+    LabelledOptions,
+    ModelOptions,
+    Options,
+    PathName,
+    SeedOptions,
+    TaskOptions,
+    option,
+    required,
+)
 from likewise.remarks import collecting
 
 Arguments = ParamSpec("Arguments")
@@ -37,14 +46,14 @@ class PickCall(Call, ModelOptions, TaskOptions):
 
 
 @dataclass(frozen=True)
-class AuditCall(Call, SeedOptions, TableOptions):
+class AuditCall(Call, SeedOptions, LabelledOptions):
     n: int = required("N", "How many rows.", type=int)
     _: KW_ONLY
     label: str | None = option("COL", "The label column [label].")
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateCall(Call, TableOptions):
+class EvaluateCall(Call, LabelledOptions):
     gold: str | None = option("COL", "The column of right answers [label].")
     against: Any = option("FILE", "The labelled table that an audit sheet came from.")
     precision: float = option("P", "Find the confidence above which this accuracy holds.", 0.95, type=float)
@@ -65,7 +74,7 @@ class CompareCall(Call, Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions(ModelOptions, TableOptions):
+class ReportOptions(ModelOptions, LabelledOptions):
     gold: str | None = option("COL", "A column of right answers [label, if it has any for unlabelled rows].")
 
 

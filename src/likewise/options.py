@@ -61,6 +61,7 @@ class RowOptions(TableOptions):
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions(RowOptions):
     entities: bool = flag("Mark spans. --labels names their types.")
+    multi: bool = flag("Any number of labels a row, as a list or joined by ';'.")
     label: str | None = option("COL", "The label column [label]. Rows with a value are examples.")
     examples: Any = option("FILE", "More labelled rows. Later files win.", multiple=True)
     source: Any = option("FILE", "Labelled rows from another domain.", multiple=True)
@@ -146,7 +147,20 @@ class LLMOptions(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OutputOptions(Group):
+class PrefixOptions(Group):
+    prefix: str = option("TEXT", "Goes before the output columns' names.", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledOptions(PrefixOptions, TableOptions):
+    """For reading a table that likewise has labelled."""
+
+    multi: bool = flag("Rows have any number of labels [if any row shows that].")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(PrefixOptions):
+    probabilities: bool = flag("Add a column p_NAME for each label.")
     min_confidence: float = option("P", "Leave less sure rows unlabelled.", 0.0, type=float)
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 Item = Any  # a text, or for pairs a tuple of two
 
 GIVEN, ENCODER, LLM = "given", "encoder", "llm"
+KEPT_CELLS = 5_000_000  # past so many rows x labels, probabilities are kept only if they are asked for
 
 
 class Note(Flag):

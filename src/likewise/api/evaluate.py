@@ -26,7 +26,8 @@ def evaluate(call: EvaluateCall) -> dict[str, Any]:
     else:
         sheet = open_table(call.data, "the table", call, call.gold or "label")
         labelled = LabelledTable.read(call.against, "--against", call, call.gold, own=False)
-        sheet.need(labelled.layout.label, NAME_GOLD)
+        if not labelled.layout.label_column(sheet):
+            sheet.need(labelled.layout.label, NAME_GOLD)
         audit = read_audit(sheet, labelled, call.missing)
         figures = Scored.of(labelled, audit.answers).figures(call.precision)
         figures |= _audit_figures(audit, figures["accuracy"], figures["scored"], sheet.title)

@@ -32,15 +32,15 @@ def label(call: LabelCall) -> Result:
 
         assert output is not None
         done = run_on_ray(pieces, output, "local" if call.ray is True else str(call.ray), call)
-        result = Result(done.stats, call.data, output.resolve(), inputs)
+        result = Result(done.stats, call.data, done.output, inputs, output.resolve())
     else:
         job = read_job(call.data, call, answered=folder is not None)
         if output:
-            check_holds(job.table, output)
+            check_holds(job.table, output, call.probabilities * len(job.labels.values))
         from likewise.job.run import run  # only now do torch and the rest load
 
         done = run(job, call)
-        result = Result(done.stats, call.data, (job.table, done.output.columns()), inputs)
+        result = Result(done.stats, call.data, done.output, inputs)
         if output:  # before any model is made, so that a failure there cannot lose it
             result.save(output)
     if folder:

@@ -11,16 +11,15 @@ from typing import Any
 from likewise.calls import AuditCall, PickCall, public
 from likewise.errors import InputError
 from likewise.evaluation.audits import AUDIT_KEY, audit_keys
-from likewise.evaluation.labelled import LabelledTable
+from likewise.evaluation.labelled import LabelledTable, without_output
 from likewise.job.layout import Layout
 from likewise.job.matching import ROW_KEY, row_keys
-from likewise.job.output import OUTPUT_COLUMNS
 from likewise.job.prepare import files_of, read_job
 from likewise.remarks import remark
 from likewise.tables.files import check_output, paths_among, write_table
 from likewise.tables.frames import extend_like, library_of, take_like
 from likewise.tables.records import to_records
-from likewise.tables.table import Column, Table, folded
+from likewise.tables.table import Column, Table, as_text, folded
 
 
 @dataclass(frozen=True)
@@ -68,16 +67,8 @@ def audit(call: AuditCall) -> Sheet:
     """A random sample of the rows that likewise labelled, without what it said of them."""
     labelled = LabelledTable.read(call.data, "the table", call, call.label)
     rows = _shuffled(labelled.auditable, call, "was labelled by likewise and copies no example")[: call.n]
-    table, keys = _without_output(labelled.table), Column(AUDIT_KEY, audit_keys(labelled, rows))
+    table, keys = without_output(labelled.table), Column(AUDIT_KEY, audit_keys(labelled, rows))
     return _sheet(call.data, paths_among(call.data), table, labelled.layout, rows, labelled.labels.values, keys)
-
-
-def _without_output(table: Table) -> Table:
-    """Earlier runs' predictions would give the answer away too. `note_previous` may be the user's own."""
-    earlier = tuple(f"{name}_previous" for name in OUTPUT_COLUMNS if name != "note")
-    return table.without(
-        name for name in table.names if folded(name) in OUTPUT_COLUMNS or folded(name).startswith(earlier)
-    )
 
 
 def _shuffled(candidates: list[Any], call: PickCall | AuditCall, kind: str) -> list[Any]:
@@ -96,7 +87,9 @@ def _sheet(
     some, items = table.take(rows), layout.items(table)
     keys = Column(ROW_KEY, row_keys(some, [items[row] for row in rows]))
     label = column.name if (column := layout.label_column(table)) else layout.label
-    kept = some.without([label, *(name for name in table.names if folded(name) in (ROW_KEY, AUDIT_KEY))])
+    ticked = [column.name for name in layout.indicators if (column := table.find(as_text(name)))]
+    ticked = ticked if len(ticked) == len(layout.indicators) else []  # the answers, in another form
+    kept = some.without([label, *ticked, *(name for name in table.names if folded(name) in (ROW_KEY, AUDIT_KEY))])
     return Sheet(
         rows,
         data,

@@ -21,7 +21,7 @@ from likewise.errors import listing
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.speed import local_seconds
 from likewise.options import LLMOptions
-from likewise.predictions import LLM, Item, Outcome, Prediction
+from likewise.predictions import KEPT_CELLS, LLM, Item, Outcome, Prediction
 from likewise.remarks import remark
 from likewise.task import Task
 
@@ -113,10 +113,11 @@ def llm_rows(backends: Backends, rows: int, share: float) -> int:
 
 
 def label_items(model: Model, items: Sequence[Item]) -> list[Prediction]:
-    sample = model.head.sample
-    found = dict(zip(sample, model.predict(sample), strict=True))
+    sample, wanted = model.head.sample, getattr(model.head.backends.options, "probabilities", False)
+    keep = wanted or len(items) * len(model.task.labels) <= KEPT_CELLS
+    found = dict(zip(sample, model.predict(sample, probabilities=keep), strict=True))
     rest = [item for item in items if item not in found]
-    found.update(zip(rest, model.predict(rest, model.spare_rows), strict=True))
+    found.update(zip(rest, model.predict(rest, model.spare_rows, probabilities=keep), strict=True))
     return [found[item] for item in items]
 
 

@@ -15,7 +15,7 @@ from likewise.cli.printing import percent, print_table
 @click.command(short_help="Try several methods on labels that you already have.")
 @click.argument("tables", type=flags.FILE, nargs=-1, required=True)
 @flags.output("A folder for results.json and report.html. Finished runs in it are not repeated.", "DIR")
-@flags.of(CompareCall, without=("output", "min_confidence"))
+@flags.of(CompareCall, without=("output", "min_confidence", "prefix", "probabilities"))
 def compare(tables: tuple[Path, ...], output: Path, **given: Any) -> None:
     """Hide all but some of the labels of TABLES, run several methods, and score each on the rest."""
     results = likewise.compare(list(tables), output=output, progress=True, **flags.given(given))
@@ -26,7 +26,7 @@ def compare(tables: tuple[Path, ...], output: Path, **given: Any) -> None:
 def print_results(results: dict[str, Any]) -> None:
     rows = results["summary"]
     varied = [key for key in ("table", "encoder", "llm", "keep", "sampling") if len({row[key] for row in rows}) > 1]
-    metric = "F1" if rows[0]["metric"] == "f1" else "accuracy"
+    metric = rows[0]["metric"].replace("_", "-").replace("f1", "F1")
     columns = {
         metric: lambda row: percent(row["score"]) + (f" ± {percent(row['deviation'])}" if row["deviation"] else ""),
         "95% interval": lambda row: " to ".join(map(percent, row["interval"])),

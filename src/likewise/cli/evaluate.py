@@ -29,10 +29,14 @@ def evaluate(file: Path, as_json: bool, **given: Any) -> None:
 
 
 def _print_figures(figures: dict[str, Any]) -> None:
-    name, score = ("F1", figures["f1"]) if "f1" in figures else ("Accuracy", figures["accuracy"])
-    low, high = map(percent, figures["interval"])
+    from likewise.targets.metrics import TITLES
+
+    name, score = TITLES[figures["metric"]], figures[figures["metric"]]
+    (low, high), macro = map(percent, figures["interval"]), f" Macro-F1 {percent(figures['macro_f1'])}%."
     click.echo(f"{name} {percent(score)}% (95% interval {low} to {high}), coverage {percent(figures['coverage'])}%")
-    click.echo(f"{figures['scored']:,} of {figures['rows']:,} rows scored. Macro-F1 {percent(figures['macro_f1'])}%.")
+    click.echo(f"{figures['scored']:,} of {figures['rows']:,} rows scored.{macro * ('intervals' not in figures)}")
+    for key, (low, high) in list(figures.get("intervals", {}).items())[1:]:
+        click.echo(f"{TITLES[key]} {percent(figures[key])}% (95% interval {percent(low)} to {percent(high)}).")
     if unknown := figures["never_predicted"]:
         click.echo(f"No row was labelled {listing(unknown)}. If that is a typo in the right answers, correct it.")
     if "pooled_jaccard" in figures:

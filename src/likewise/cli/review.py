@@ -7,7 +7,7 @@ import click
 
 from likewise.cli import flags
 from likewise.errors import need_extra
-from likewise.options import ModelOptions, Options, TaskOptions
+from likewise.options import ModelOptions, Options, PrefixOptions, TaskOptions
 
 
 @click.command(short_help="Label, correct and audit rows in a local web page.")
@@ -15,7 +15,7 @@ from likewise.options import ModelOptions, Options, TaskOptions
 @click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="What the page's button writes [TABLE-labelled].")
 @click.option("--port", type=click.IntRange(0, 65535), help="On 127.0.0.1 [any free one].")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
-@flags.of(TaskOptions, ModelOptions, without=("other",))
+@flags.of(TaskOptions, ModelOptions, PrefixOptions, without=("other",))
 def review(table: Path, output: Path | None, port: int | None, no_browser: bool, **given: Any) -> None:
     """Offer the most useful rows of TABLE, one at a time. Each label is kept at once in TABLE.review.jsonl."""
     from likewise.job.prepare import files_of, read_job
@@ -33,7 +33,7 @@ def review(table: Path, output: Path | None, port: int | None, no_browser: bool,
     from likewise.review.session import Session
 
     serve(
-        Session(job, options, journal, output, closed=options.labels is not None),
+        Session(job, options, journal, output),
         port or 0,
         open_browser=not no_browser,
     )

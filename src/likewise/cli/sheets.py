@@ -43,6 +43,6 @@ def audit(file: Path, output: Path, force: bool, **given: Any) -> None:
     sheet = likewise.audit(file, progress=True, **flags.given(given))
     sheet.save(output, force=force)
     say(f"Wrote {len(sheet.rows):,} rows to {output}. Fill in its last column from the top, skipping none, then run:")
-    same = {name: given[name] for name in ("text", "pair", "encoding")}
+    same = {name: given[name] for name in ("text", "pair", "encoding", "prefix")}
     rest = flags.command_line(output, against=file, gold=given["label"], **same)
-    say(f"  likewise evaluate {rest}")
+    say(f"  likewise evaluate {rest}{' --multi' * given['multi']}")

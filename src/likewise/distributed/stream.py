@@ -61,9 +61,11 @@ class Worker:
         items, chosen = self.job.layout.items(table), rows_where(table, self.options)
         job = replace(self.job, table=table, items=items, given=given, chosen=chosen)
         open_items = job.open_items()
-        outcome = Outcome(self.model.predict(open_items, self.llm_rows[piece]), doubted=self.doubted)
+        outcome = Outcome(
+            self.model.predict(open_items, self.llm_rows[piece], probabilities=True), doubted=self.doubted
+        )
         output, usages = (
-            Output.of(job, open_items, outcome, self.options.min_confidence),
+            Output.of(job, open_items, outcome, self.options),
             self.model.head.backends.usages(),
         )
         return Done(piece, _typed(job, output.columns()), output.counts(), (platform.node(), os.getpid()), usages)
@@ -73,6 +75,7 @@ def _typed(job: Job, columns: list[Column]) -> list[Column]:
     """As Arrow arrays whose types do not depend on the piece."""
     label = to_array(Column("", job.labels.values)).type
     types = [job.layout.target.arrow_type(label), pa.float64(), label, pa.string(), pa.string()]
+    types += [pa.float64()] * (len(columns) - len(types))
     return [Column(one.name, pa.array(one.values(), kind)) for one, kind in zip(columns, types, strict=True)]
 
 
@@ -97,7 +100,7 @@ def run_on_ray(pieces: Pieces, path: Path, address: str, options: Options) -> Ru
     usages = {role: sum((some[role] for some in by_worker), usage) for role, usage in backends.usages().items()}
     stats = job_stats(job, options, backends, usages, counts, found.open_rows)
     stats |= {"figures": outcome.figures, "workers": len(by_worker), "seconds": round(time.perf_counter() - start, 2)}
-    return Run(Output.of(job, items, outcome, options.min_confidence), outcome, stats, backends)
+    return Run(Output.of(job, items, outcome, options), outcome, stats, backends)
 
 
 def _llm_rows(model: Model, found: Survey, todo: list[Piece]) -> dict[Piece, int]:

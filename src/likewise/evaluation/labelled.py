@@ -1,13 +1,15 @@
 """A table that likewise has labelled, read back; and which of its rows may be scored."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from likewise.job.layout import Layout, open_table
-from likewise.job.output import OUTPUT_COLUMNS, WORDS
+from likewise.job.output import OUTPUT_COLUMNS, PROBABILITY, WORDS
 from likewise.job.taught import Taught
-from likewise.options import TableOptions
+from likewise.options import LabelledOptions
 from likewise.predictions import ENCODER, LLM, Item, Note
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text, folded
@@ -15,6 +17,7 @@ from likewise.targets.labels import LabelSet, gather_labels
 from likewise.targets.registry import target_in
 
 NOT_OURS = "It must be a table that `likewise label` wrote; to score a sheet, use: evaluate SHEET --against LABELLED."
+NOT_OURS += " If it was written with --prefix, give that too."
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,22 @@ class LabelledTable:
 
     @classmethod
     def read(
-        cls, data: Any, title: str, options: TableOptions, label: str | None, *, own: bool = True
+        cls, data: Any, title: str, options: LabelledOptions, label: str | None, *, own: bool = True
     ) -> "LabelledTable":
-        table = open_table(data, title, options, label or "label", "predicted", own=own)
+        table = open_table(data, title, options, label or "label", f"{options.prefix}predicted", own=own)
+        table = _without_prefix(table, options.prefix)
         column = table.need("predicted", NOT_OURS)
-        target = target_in(filter(None, map(as_text, column.values())))
+        target = target_in(column.values(), multi=options.multi)
         # A table of one column keeps its text column, whatever its name.
-        layout = Layout.of(table.without(OUTPUT_COLUMNS), options, target, label)
+        layout = Layout.of(without_output(table), options, target, label)
         has_texts = target.has_offsets or options.text or options.pair or all(map(table.find, layout.texts))
         items = layout.items(table) if has_texts else [None] * len(table)
-        return cls(layout.marking(table), layout, items, layout.marks(table, column, items))
+        read = cls(layout.marking(table), layout, items, layout.marks(table, column, items))
+        return (
+            replace(read, layout=replace(layout, indicators=tuple(read.labels.values)))
+            if target.several_labels
+            else read
+        )
 
     def cells(self, name: str) -> list[str]:
         """An output column as text. A missing one is blank."""
@@ -48,9 +57,18 @@ class LabelledTable:
         return gather_labels([], [name for mark in marks for name in self.layout.target.labels_in(mark)])
 
     @cached_property
+    def probabilities(self) -> dict[str, list[float | None]]:
+        """By label, where the table was written with --probabilities."""
+        names = _probability_columns(self.table)
+        return {name.removeprefix(PROBABILITY): self._chances(name) for name in names}
+
+    @cached_property
     def confidence(self) -> list[float | None]:
+        return self._chances("confidence")
+
+    def _chances(self, name: str) -> list[float | None]:
         try:  # a spreadsheet may have saved them with decimal commas
-            values = [float(text.replace(",", ".")) if text.strip() else None for text in self.cells("confidence")]
+            values = [float(text.replace(",", ".")) if text.strip() else None for text in self.cells(name)]
         except ValueError:
             return [None] * len(self.table)
         return values if all(0 <= value <= 1 for value in values if value is not None) else [None] * len(self.table)
@@ -81,3 +99,26 @@ class LabelledTable:
     @cached_property
     def auditable(self) -> list[int]:
         return [row for row, mark in enumerate(self.predicted) if mark is not None and self.scorable[row]]
+
+
+def _without_prefix(table: Table, prefix: str) -> Table:
+    """With this job's output columns under their plain names, and any others of those names left out."""
+    if not prefix:
+        return table
+    table.need(f"{prefix}predicted", NOT_OURS)
+    plain = {name: name[len(prefix) :] for name in table.names if folded(name).startswith(folded(prefix))}
+    ours = {name: new for name, new in plain.items() if new.startswith((*OUTPUT_COLUMNS, PROBABILITY))}
+    return table.without({*OUTPUT_COLUMNS, *ours.values()} - set(ours)).renamed(ours)
+
+
+def _probability_columns(table: Table) -> list[str]:
+    """They follow the notes, so a column of the user's own that starts alike is not taken for one."""
+    after = table.names[table.names.index("note") + 1 :] if "note" in table.names else []
+    return list(takewhile(lambda name: name.startswith(PROBABILITY), after))
+
+
+def without_output(table: Table) -> Table:
+    """Earlier runs' predictions would give the answer away too. `note_previous` may be the user's own."""
+    earlier = re.compile(rf"({'|'.join(OUTPUT_COLUMNS[:-1])}|{PROBABILITY}.+)_previous")
+    names = (name for name in table.names if folded(name) in OUTPUT_COLUMNS or earlier.match(folded(name)))
+    return table.without([*names, *_probability_columns(table)])

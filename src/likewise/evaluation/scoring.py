@@ -6,7 +6,7 @@ from typing import Any
 
 from likewise.errors import InputError
 from likewise.evaluation.labelled import LabelledTable
-from likewise.job.missing import check_placeholders
+from likewise.job.missing import check_not_lists, check_placeholders
 from likewise.remarks import remark
 from likewise.targets import metrics
 from likewise.targets.labels import LabelSet, gather_labels
@@ -51,6 +51,7 @@ class Scored:
         names = [name for mark in gold.values() for name in target.labels_in(mark)]
         advice = "If it is a real label, label some examples with it."
         check_placeholders(names, "the right answers", labelled.labels.values, advice=advice)
+        check_not_lists(names, "the right answers", labelled.labels.values, target)
         labels = gather_labels([], labelled.labels.values, names)
         predicted = {row: labelled.predicted[row] for row in gold if labelled.predicted[row] is not None}
         if not predicted:
@@ -69,11 +70,17 @@ class Scored:
 
     def figures(self, precision: float = 0.95) -> dict[str, Any]:
         target, names, scored = self.labelled.layout.target, self.labels.names, len(self.predicted)
-        rows = self.predicted if target.one_label else self.gold  # a row without a prediction misses its entities
-        figures = {"rows": len(self.gold), "scored": scored, "coverage": scored / len(self.gold), "copies": self.copies}
+        rows = self.predicted if target.one_label else self.gold  # a row without a prediction misses all that it has
+        figures: dict[str, Any] = {
+            "rows": len(self.gold),
+            "scored": scored,
+            "coverage": scored / len(self.gold),
+            "copies": self.copies,
+        }
+        figures["metric"] = target.metric
         figures["accuracy"] = sum(answer == self.gold[row] for row, answer in self.predicted.items()) / scored
         answers = [self.predicted.get(row) for row in rows], [self.gold[row] for row in rows]
-        found: dict[str, Any] = figures | target.figures(*answers, [self.labelled.items[row] for row in rows])
+        found = figures | target.figures(*answers, [self.labelled.items[row] for row in rows])
         found["classes"] = {names[label]: one for label, one in found["classes"].items()}
         found["never_predicted"] = sorted(name for name in names if self.labelled.labels.index(name) is None)
         if "confusion" in found:

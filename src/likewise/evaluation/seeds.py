@@ -9,7 +9,7 @@ import numpy as np
 from likewise.errors import InputError
 from likewise.job.prepare import Job, read_job
 from likewise.options import Options
-from likewise.tables.table import Column
+from likewise.tables.table import Column, as_text
 
 SAMPLINGS = ("balanced", "skewed", "random")
 MAJORITY_SHARE = 0.6
@@ -62,4 +62,9 @@ class Trial:
         column = self.whole.layout.label_column(table)
         assert column is not None
         cells = [cell if row in kept else None for row, cell in enumerate(column.values())]
-        return read_job(table.without([column.name]).extended([Column(column.name, cells)]), self.options)
+        return read_job(
+            table.without([column.name, *(as_text(name) for name in self.whole.layout.indicators)]).extended(
+                [Column(column.name, cells)]
+            ),
+            self.options,
+        )

@@ -11,12 +11,13 @@ from likewise.remarks import remark
 from likewise.tables import limits
 from likewise.tables.extras import extra_rows
 from likewise.tables.frames import to_table
-from likewise.tables.table import Column, Table, as_text, folded
+from likewise.tables.table import Column, NameList, Table, as_text, folded
 from likewise.targets.base import Target
 from likewise.targets.labels import label_key
 from likewise.targets.registry import PAIRS
 
 DEFAULT_PAIR = ("premise", "hypothesis")
+TICKS, NO_TICKS = {"1", "x", "true", "yes", "y", "✓", "✔"}, {"0", "", "false", "no", "n", "-"}
 NAME_TEXT = "Name the text column with --text."
 
 
@@ -26,6 +27,7 @@ class Layout:
     texts: tuple[str, ...]
     label: str
     paired: bool = False
+    indicators: tuple[Any, ...] = ()  # labels that may each have a column of their own
 
     @classmethod
     def of(cls, table: Table, options: TableOptions, target: Target, label: str | None) -> "Layout":
@@ -43,7 +45,7 @@ class Layout:
     @property
     def kind(self) -> str:
         """As stored files name it."""
-        return PAIRS if self.paired else self.target.name
+        return PAIRS if self.paired and self.target.one_label else self.target.name
 
     def need_texts(self, table: Table, advice: str = NAME_TEXT) -> list[Column]:
         return [table.need(name, advice) for name in self.texts]
@@ -65,8 +67,23 @@ class Layout:
     def label_column(self, table: Table) -> Column | None:
         """Failing its own name, one that annotation tools use, if it holds their lists."""
         others = filter(None, map(table.find, self.target.columns[1:] if self.label == self.target.columns[0] else []))
-        lists = (one for one in others if any(as_text(cell).startswith(("[[", "[{")) for cell in one.values()))
-        return table.find(self.label) or next(lists, None)
+        lists = (one for one in others if any(as_text(cell).startswith("[") for cell in one.values()))
+        column = table.find(self.label) or next(lists, None)
+        ticked = [table.find(as_text(name)) for name in self.indicators]
+        return self._from_indicators(table, column, list(filter(None, ticked))) if ticked and all(ticked) else column
+
+    def _from_indicators(self, table: Table, column: Column | None, ticked: list[Column]) -> Column:
+        """A row in which they are all blank is not labelled, unless the label column has its labels."""
+        cells, extras = list(column.values()) if column else [None] * len(table), extra_rows(table)
+        for row, ticks in enumerate(zip(*(map(label_key, one.values()) for one in ticked), strict=True)):
+            if row in extras or label_key(cells[row]) or not any(ticks):
+                continue
+            if odd := set(ticks) - TICKS - NO_TICKS:
+                raise InputError(
+                    f"A label's column holds {min(odd)!r} in {table.row_name(row)}. Write 1 or x, or else 0."
+                )
+            cells[row] = NameList(name for name, tick in zip(self.indicators, ticks, strict=True) if tick in TICKS)
+        return Column(column.name if column else self.label, cells)
 
     def marks(self, table: Table, column: Column | None, items: list[Item | None], missing: Any = None) -> list[Any]:
         """None for a row that is not labelled."""

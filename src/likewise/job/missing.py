@@ -1,5 +1,6 @@
-"""Values such as NA and -1, which may be labels or may mean "not labelled"."""
+"""Values that may not be the labels that they seem: NA for "not labelled", or `a; b` for two labels."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any
 from likewise.errors import InputError
 from likewise.remarks import remark
 from likewise.tables.table import as_text
+from likewise.targets.base import Target
 from likewise.targets.labels import label_key
 
 _WORDS = "null|nil|nan|nat|\\n|?|??|???|todo|to do|tbd|unlabelled|unlabeled|undefined|not set|blank|empty"
@@ -45,3 +47,15 @@ def check_placeholders(
     if expect_blanks and not blanks and counts:
         commonest = shlex.quote(counts.most_common(1)[0][0])
         remark(f"Every row of {title} has a label. If one means 'not labelled', add it, as in --missing {commonest}.")
+
+
+def check_not_lists(values: Sequence[Any], title: str, named: Sequence[Any], target: Target) -> None:
+    """Names joined by commas or bars show only where each is a label too."""
+    keys, declared = {label_key(value): value for value in values}, set(map(label_key, named))
+    for key in sorted(keys.keys() - declared) if not target.has_offsets else []:
+        parts = {part.strip() for part in re.split("[,|]", key)}
+        if ";" in key or re.fullmatch(r"\[['\"].*['\"]\]", key) or (len(parts) > 1 and parts <= keys.keys() | declared):
+            advice = "Join them with ';'." if target.several_labels else "For several labels a row, add --multi."
+            raise InputError(
+                f"The label {keys[key]!r} in {title} looks like several. {advice} If it is one, name it in --labels."
+            )

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+import numpy as np
+
 from likewise.job.prepare import Job
+from likewise.options import OutputOptions
 from likewise.predictions import CAPPED, GIVEN, Failure, Item, Note, Outcome, Prediction
 from likewise.tables import extras
 from likewise.tables.table import Column
 from likewise.tally import Tally
 
 OUTPUT_COLUMNS = ("predicted", "confidence", "runner_up", "decided_by", "note")
+PROBABILITY = "p_"
 UNSURE_BELOW = 0.7
 WORDS = {
     Note.UNSURE: "confidence below {:g}",
@@ -48,17 +52,17 @@ class Output:
 
     job: Job
     rows: list[Prediction]
-    min_confidence: float
+    options: OutputOptions
 
     @classmethod
-    def of(cls, job: Job, items: Sequence[Item], outcome: Outcome, min_confidence: float) -> "Output":
+    def of(cls, job: Job, items: Sequence[Item], outcome: Outcome, options: OutputOptions) -> "Output":
         """A given label that looks wrong has the likelier one as its runner-up."""
         blank, left_out = (
             Prediction(notes=Note.BLANK_SIDE if job.layout.paired else Note.BLANK),
             Prediction(notes=Note.LEFT_OUT),
         )
         pairs = zip(items, outcome.predictions, strict=True)
-        finished = {item: _finished(job, item, prediction, min_confidence) for item, prediction in pairs}
+        finished = {item: _finished(job, item, prediction, options.min_confidence) for item, prediction in pairs}
         rows = []
         for item, given, chosen in zip(job.items, job.given, job.chosen, strict=True):
             if not chosen:
@@ -71,15 +75,17 @@ class Output:
                 rows.append(finished[item] if item else blank)
         for row, kind in extras.extra_rows(job.table).items():
             rows[row] = Prediction(notes=Note.HEADER if kind == extras.HEADER else Note.FOOTER)
-        return cls(job, rows, min_confidence)
+        return cls(job, rows, options)
 
     def notes(self) -> list[str | None]:
-        return [_worded(row.notes, row.failure, row.confidence is None, self.min_confidence) for row in self.rows]
+        return [
+            _worded(row.notes, row.failure, row.confidence is None, self.options.min_confidence) for row in self.rows
+        ]
 
     def columns(self) -> list[Column]:
         rows, labels, cell = self.rows, self.job.labels, self.job.layout.target.cell
         pairs = zip(rows, self.job.items, strict=True)
-        return [
+        columns = [
             Column(
                 "predicted", [None if row.answer is None else cell(row.answer, item, labels) for row, item in pairs]
             ),
@@ -88,6 +94,22 @@ class Output:
             Column("decided_by", [row.decided_by for row in rows]),
             Column("note", self.notes()),
         ]
+        if self.options.probabilities:
+            for name, cells in zip(labels.names, self.probabilities().T, strict=True):
+                values = [None if value != value else value for value in cells.astype(float).round(3).tolist()]
+                columns.append(Column(PROBABILITY + name, values, kind=float))
+        return [replace(column, name=self.options.prefix + column.name) for column in columns]
+
+    def probabilities(self) -> np.ndarray:
+        """Rows x labels, with NaN in a row that was not predicted."""
+        target, labels = self.job.layout.target, len(self.job.labels.values)
+        found = np.full((len(self.rows), labels), np.nan, np.float32)
+        for place, row in enumerate(self.rows):
+            if row.decided_by == GIVEN:
+                found[place] = np.isin(np.arange(labels), target.labels_in(row.answer))
+            elif row.confidence is not None:
+                found[place] = target.probabilities(row, labels)
+        return found
 
     def counts(self) -> RowCounts:
         rows, answers = self.rows, [row.answer for row in self.rows if row.answer is not None]
@@ -110,9 +132,9 @@ def _finished(job: Job, item: Item, one: Prediction, min_confidence: float) -> P
     if one.answer is None or one.confidence is None:
         return Prediction(notes=notes, failure=one.failure)
     if (confidence := round(one.confidence, 3)) >= min_confidence:
-        return Prediction(one.answer, confidence, one.runner_up, one.decided_by, notes, one.failure)
+        return Prediction(one.answer, confidence, one.runner_up, one.decided_by, notes, one.failure, one.probabilities)
     best = one.answer if job.layout.target.one_label else None
-    return Prediction(None, confidence, best, None, notes | Note.UNSURE, one.failure)
+    return Prediction(None, confidence, best, None, notes | Note.UNSURE, one.failure, one.probabilities)
 
 
 @lru_cache(maxsize=1024)

@@ -1,7 +1,7 @@
 """Check a table and its options, and turn them into a task. Nothing here loads a model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from likewise.errors import InputError, listing, suggestion
 from likewise.job.examples import Marked, merge_examples, read_marked
 from likewise.job.label_list import read_label_names
 from likewise.job.layout import Layout, open_table
-from likewise.job.missing import check_placeholders
+from likewise.job.missing import check_not_lists, check_placeholders
 from likewise.job.taught import Taught
 from likewise.job.where import chosen_rows
 from likewise.options import TaskOptions
@@ -19,6 +19,7 @@ from likewise.predictions import Item, Labelled
 from likewise.remarks import remark
 from likewise.tables.files import paths_among
 from likewise.tables.table import Table, as_text
+from likewise.targets.base import Target
 from likewise.targets.labels import LabelSet, gather_labels, label_key
 from likewise.targets.registry import chosen_target
 from likewise.task import Task
@@ -51,11 +52,17 @@ def files_of(data: Any, options: TaskOptions) -> list[Path]:
 
 
 def layout_of(table: Table, options: TaskOptions) -> Layout:
-    return Layout.of(table, options, chosen_target(entities=options.entities), options.label)
+    layout = Layout.of(table, options, _target(options), options.label)
+    named = read_label_names(options.labels, (), layout.label, options.encoding) if layout.target.several_labels else []
+    return replace(layout, indicators=tuple(name for name, _ in named))
+
+
+def _target(options: TaskOptions) -> Target:
+    return chosen_target(entities=options.entities, multi=options.multi)
 
 
 def open_own_table(data: Any, options: TaskOptions, title: str = "the table") -> Table:
-    label = chosen_target(entities=options.entities).columns[0] if options.label is None else options.label
+    label = _target(options).columns[0] if options.label is None else options.label
     return open_table(data, title, options, label)
 
 
@@ -85,11 +92,15 @@ def prepare(
         progress.say(f"{layout.label!r} is a new column.{suggestion(layout.label, table.names)}")
     own = Marked.read(table, layout, items, options.missing).only(chosen)
     labels = _labels(layout, options, [own, *files], sources)
-    for file in [own, *files, *sources] if layout.target.one_label and options.labels is None else []:
+    for file in [own, *files, *sources] if not layout.target.has_offsets and options.labels is None else []:
         rows = zip(file.items, file.marks, chosen if file is own else repeat(True), strict=False)
         blanks = sum(bool(item and keep) and mark is None for item, mark, keep in rows)
         check_placeholders(
-            file.marks, file.table.title, [options.other], blanks, expect_blanks=file is own and not answered
+            [name for row in file.labelled() for name in layout.target.labels_in(file.marks[row])],
+            file.table.title,
+            [options.other],
+            blanks,
+            expect_blanks=file is own and not answered,
         )
     marks, loose, counts = merge_examples(own, files)
     if need_labels:
@@ -123,6 +134,8 @@ def _labels(layout: Layout, options: TaskOptions, own: list[Marked], sources: li
     named = read_label_names(options.labels, set().union(*used), layout.label, options.encoding)
     if named and any(label_key(options.other) in keys for keys in used[: len(own)]):
         named = [pair for pair in named if label_key(pair[0]) != label_key(options.other)] + [(options.other, "")]
+    for file, some in zip(files, uses, strict=True):
+        check_not_lists([value for _, value in some], file.table.title, [name for name, _ in named], layout.target)
     labels = gather_labels(named, *([value for _, value in some] for some in uses), own=own[0].marks)
     for file, some in zip(files, uses, strict=True):
         for row, value in some:

@@ -1,14 +1,17 @@
 """A labelled table, as the Python API returns it."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from likewise.job.output import OUTPUT_COLUMNS
-from likewise.predictions import GIVEN
+import numpy as np
+
+from likewise.errors import InputError
+from likewise.job.output import OUTPUT_COLUMNS, Output
+from likewise.options import PathName
+from likewise.predictions import GIVEN, KEPT_CELLS
 from likewise.remarks import collecting, remarks_so_far
 from likewise.tables.files import check_output, read_table, write_table
 from likewise.tables.frames import extend_like, take_like, with_index
@@ -21,17 +24,18 @@ class Result:
 
     stats: dict[str, Any]
     _data: Any = field(repr=False)
-    # The input and its new columns; or the file that holds them, which is read only when rows are asked for.
-    _rows: tuple[Table, list[Column]] | Path = field(repr=False)
+    _output: Output = field(repr=False)
     _inputs: Sequence[Path] = field(repr=False)  # the files that the job read
+    _written: Path | None = field(default=None, repr=False)  # holds the rows, where `_output` has only a sample
     remarks: list[str] = field(default_factory=remarks_so_far)  # what was skipped or assumed
 
     @cached_property
     def _parts(self) -> tuple[Table, list[Column]]:
-        if not isinstance(self._rows, Path):
-            return self._rows
-        written = read_table(self._rows)
-        return written.without(OUTPUT_COLUMNS), list(written.columns[-len(OUTPUT_COLUMNS) :])
+        columns = self._output.columns()
+        if not self._written:
+            return self._output.job.table, columns
+        written = read_table(self._written)
+        return written.without(column.name for column in columns), list(written.columns[-len(columns) :])
 
     @cached_property
     def table(self) -> Any:
@@ -42,13 +46,28 @@ class Result:
     def predicted(self) -> list[Any]:
         return self._parts[1][0].values()
 
+    @property
+    def labels(self) -> list[Any]:
+        return self._output.job.labels.values
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """Rows x `labels`, with NaN in a row that was not predicted."""
+        if self._written and self._output.options.probabilities:
+            return np.array([column.values() for column in self._parts[1][len(OUTPUT_COLUMNS) :]], np.float32).T
+        if self._written or (
+            not self._output.options.probabilities and len(self._output.rows) * len(self.labels) > KEPT_CELLS
+        ):
+            raise InputError("The probabilities of so large a table are kept only with probabilities=True.")
+        return self._output.probabilities()
+
     def least_sure(self, n: int = 20) -> Any:
         """The rows most worth a second look, the least sure first."""
         confidence, decided_by = (self._parts[1][i].values() for i in (1, 3))
         rows = [row for row, value in enumerate(confidence) if value is not None and decided_by[row] != GIVEN]
         return take_like(self.table, sorted(rows, key=confidence.__getitem__)[:n])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathName) -> None:
         """Write the table, whole or not at all, in the format that the extension names."""
         table, added = self._parts
         file = Path(path).expanduser()

@@ -59,7 +59,7 @@ def run(job: Job, options: Options, backends: Backends | None = None, *, dry_run
     start, items, method = time.perf_counter(), job.open_items(), find_method(options, job.task)
     backends = backends or open_backends(job, options, dry_run=dry_run)
     outcome = method(job.task, items, backends) if items else Outcome([])
-    output = Output.of(job, items, outcome, options.min_confidence)
+    output = Output.of(job, items, outcome, options)
     stats = job_stats(job, options, backends, backends.usages(), output.counts(), len(items))
     if dry_run:
         stats = {

@@ -59,6 +59,8 @@ def setting_names(name: str) -> list[str]:
 
 def configured(name: str, given: Iterable[tuple[str, Any]], task: Task) -> Callable[..., Outcome]:
     method = find_method(name)
+    if task.target.several_labels:
+        raise InputError(f"The method {name} gives each row one label, so it cannot take --multi. Use auto.")
     if not (method.any_target or task.target.one_label):
         raise InputError(f"The method {name} chooses among classes and cannot mark {task.target}. Use auto or lpl.")
     return partial(_run, method, read_settings(method.settings, given, name))

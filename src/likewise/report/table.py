@@ -95,6 +95,7 @@ def _against_gold(labelled: LabelledTable, options: ReportOptions) -> dict[str, 
             raise
         return None
     figures = scored.figures()
+    figures["title"] = metrics.TITLES[figures["metric"]]
     if "calibration_error" in figures:
         bins = metrics.calibration_bins(*scored.calibration())
         points = [(100 * one["confidence"], 100 * one["accuracy"]) for one in bins]

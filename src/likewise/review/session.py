@@ -18,7 +18,7 @@ from likewise.job.prepare import Job
 from likewise.job.result import Result
 from likewise.job.run import open_backends
 from likewise.job.taught import Taught
-from likewise.options import ModelOptions
+from likewise.options import Options
 from likewise.predictions import Item, Labelled, Outcome, Prediction, flat
 from likewise.review.journal import Journal
 from likewise.tables.table import Column
@@ -34,9 +34,9 @@ MODES = ("label", "audit")
 class Session:
     """One model suggests labels, is audited, and labels the written table. Audited rows never teach it."""
 
-    def __init__(self, job: Job, options: ModelOptions, journal: Path, output: Path, *, closed: bool = False) -> None:
-        """With a `closed` list of labels, the page cannot add one."""
-        self.job, self.target, self.output, self.closed = job, job.layout.target, output, closed
+    def __init__(self, job: Job, options: Options, journal: Path, output: Path) -> None:
+        self.job, self.target, self.output, self.closed = job, job.layout.target, output, options.labels is not None
+        self.options = options
         self.journal, self.labels = Journal(journal, job.layout.kind), job.labels
         # Shuffled by row, so that the audit meets a repeated text as often as the table does.
         rows = list(job.open_rows())
@@ -127,8 +127,8 @@ class Session:
         job = replace(job, table=table, labels=labels, given=given, taught=Taught.by(task))
         with self._model_lock:
             outcome = Outcome(label_items(self.model, items := job.open_items()), doubted=self.model.head.doubted())
-        output = Output.of(job, items, outcome, 0.0)
-        Result({}, None, (table, output.columns()), []).save(self.output)
+        output = Output.of(job, items, outcome, self.options)
+        Result({}, None, output, []).save(self.output)
         return f"Wrote {self.output}: {len(table):,} rows, {output.counts().unsure:,} of them unsure."
 
     def _steps(self) -> list[dict[str, Any]]:

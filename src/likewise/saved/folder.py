@@ -36,7 +36,13 @@ def write_model(model: SavedModel, folder: Path) -> None:
         "examples": np.array(sorted(model.taught.hashes if model.taught else []), np.int64),
     }
     values = [value if isinstance(value, str | int | float) else as_text(value) for value in model.labels.values]
-    description: dict[str, Any] = {"kind": layout.kind, "texts": layout.texts, "label": layout.label, "labels": values}
+    description: dict[str, Any] = {
+        "kind": layout.kind,
+        "texts": layout.texts,
+        "label": layout.label,
+        "paired": layout.paired,
+        "labels": values,
+    }
     description |= {"descriptions": model.labels.descriptions, "other": values[-1] if student.novelty else None}
     description["agreement"] = model.agreement
     description["encoders"] = [
@@ -50,7 +56,12 @@ def load(folder: PathName, *, device: str | None = None, no_cache: bool = True) 
     """Open a model that `label(save=...)` wrote. No code in the folder is run."""
     stored, weights = read_folder(Path(folder).expanduser())
     arrays, files = tensors.load(weights), [find_model(one["name"], one["revision"]) for one in stored["encoders"]]
-    layout = Layout(stored_target(stored["kind"]), tuple(stored["texts"]), stored["label"], stored["kind"] == PAIRS)
+    layout = Layout(
+        stored_target(stored["kind"]),
+        tuple(stored["texts"]),
+        stored["label"],
+        stored.get("paired", stored["kind"] == PAIRS),
+    )
 
     def part(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

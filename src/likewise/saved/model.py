@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from likewise import progress
 from likewise.auto.distilled import Student
 from likewise.auto.model import CHUNK_ROWS
@@ -16,7 +18,7 @@ from likewise.job.result import Result
 from likewise.job.stats import row_stats
 from likewise.job.taught import Taught
 from likewise.job.where import chosen_rows
-from likewise.predictions import Item, Outcome, Prediction
+from likewise.predictions import KEPT_CELLS, Item, Outcome, Prediction
 from likewise.remarks import collecting, remark
 from likewise.tables.files import paths_among
 from likewise.targets.labels import LabelSet
@@ -35,11 +37,22 @@ class SavedModel:
 
     def predict(self, items: Sequence[Any]) -> list[Any]:
         """The label of each text or pair of texts; None for a blank one."""
+        return self._label_items(items).predicted if len(items) else []
+
+    def predict_proba(self, items: Sequence[Any]) -> np.ndarray:
+        """Items x `classes_`, with NaN for a blank one."""
+        return self._label_items(items, True).probabilities if len(items) else np.zeros((0, len(self.classes_)))
+
+    @property
+    def classes_(self) -> list[Any]:
+        return self.labels.values
+
+    def _label_items(self, items: Sequence[Any], probabilities: bool = False) -> Result:
         if isinstance(items, str):
             raise InputError("predict takes a list of texts, not one text. Put it in a list.")
         names = self.layout.texts if self.layout.paired else ("text",)
         rows = [dict(zip(names, item if len(names) > 1 else [item], strict=True)) for item in items]
-        return replace(self, layout=replace(self.layout, texts=names)).label(rows).predicted if rows else []
+        return replace(self, layout=replace(self.layout, texts=names)).label(rows, probabilities=probabilities)
 
     @collecting()
     def label(
@@ -53,11 +66,11 @@ class SavedModel:
         sheet: str | None = None,
         encoding: str | None = None,
         min_confidence: float = 0.0,
+        probabilities: bool = False,
+        prefix: str = "",
     ) -> Result:
         """As `likewise.label`, reading the columns that the model was made from unless told others."""
-        options = PredictOptions(
-            text=text, pair=pair, where=where, sheet=sheet, encoding=encoding, min_confidence=min_confidence
-        )
+        options = PredictOptions(**{name: value for name, value in locals().items() if name not in ("self", "data")})
         layout, table = self.layout, open_table(data, "the table", options, *self.layout.texts, self.layout.label)
         if text or pair or (len(table.columns) == 1 and not layout.paired):
             layout = Layout.of(table, options, layout.target, layout.label)
@@ -71,11 +84,14 @@ class SavedModel:
         items, chosen, taught = layout.items(table), chosen_rows(table, options), self.taught or Taught()
         job = Job(layout.marking(table), layout, self.labels, task, items, [None] * len(table), chosen, {}, taught)
         items = job.open_items()
-        output = Output.of(job, items, Outcome(self.read(items)), min_confidence)
-        return Result(
-            row_stats(job, output.counts(), len(items)), data, (job.table, output.columns()), paths_among(data)
-        )
+        keep = probabilities or len(table) * len(self.classes_) <= KEPT_CELLS
+        output = Output.of(job, items, Outcome(self.read(items, keep)), options)
+        return Result(row_stats(job, output.counts(), len(items)), data, output, paths_among(data))
 
-    def read(self, items: Sequence[Item]) -> list[Prediction]:
+    def read(self, items: Sequence[Item], probabilities: bool = False) -> list[Prediction]:
         chunks = progress.chunks("Labelling", items, CHUNK_ROWS)
-        return [replace(one, probabilities=None) for _, chunk in chunks for one in self.student.predict(chunk)]
+        return [
+            one if probabilities else replace(one, probabilities=None)
+            for _, chunk in chunks
+            for one in self.student.predict(chunk)
+        ]

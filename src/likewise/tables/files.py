@@ -109,12 +109,12 @@ def _only_for_workbooks(table: Table) -> list[str]:
     return lost
 
 
-def check_holds(table: Table, path: Path) -> None:
+def check_holds(table: Table, path: Path, more_columns: int = 0) -> None:
     """Refuse now what could not be written after the work."""
     if extension_of(path) == ".xlsx":
         from likewise.tables.workbook_writing import check_fits_workbook
 
-        check_fits_workbook(table.flattened(), ADDED_COLUMNS)
+        check_fits_workbook(table.flattened(), ADDED_COLUMNS + more_columns)
 
 
 def paths_among(*given: object) -> list[Path]:

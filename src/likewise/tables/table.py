@@ -23,6 +23,10 @@ class _Absent:
 ABSENT: Any = _Absent()
 
 
+class NameList(list[Any]):
+    """A cell that is a list where the format has lists, and `a; b` elsewhere."""
+
+
 def folded(name: str) -> str:
     """A name without its differences of case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
@@ -34,6 +38,8 @@ def as_text(value: object) -> str:
         return value
     if value is None or value is ABSENT or is_pandas_missing(value) or value != value:  # NaN differs from itself
         return ""
+    if isinstance(value, NameList):
+        return "; ".join(map(as_text, value)) or "none"
     if isinstance(value, bool | list | tuple | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes):
@@ -153,7 +159,7 @@ class Table:
 
 def make_room(names: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     """New names for the columns that hold a wanted name: NAME_previous, then NAME_previous_2 and so on."""
-    taken, new_names = {folded(name) for name in names}, {}
+    taken, new_names, wanted = {folded(name) for name in names}, {}, list(map(folded, wanted))
     for name in names:
         if folded(name) in wanted and name not in new_names:
             new_name, number = f"{name.strip()}_previous", 1

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from likewise.errors import InputError
 from likewise.predictions import Item, Prediction
 from likewise.targets.forms import Form
 from likewise.targets.labels import LabelSet
@@ -18,6 +19,7 @@ class Target(ABC):
     metric: ClassVar[str]  # the one of its `figures` that ranks methods
     form: ClassVar[type[Form]]
     one_label: ClassVar[bool] = False  # whether an answer is exactly one of the labels
+    several_labels: ClassVar[bool] = False  # whether it is any number of them, for the row as a whole
     has_offsets: ClassVar[bool] = False  # whether an answer points into the text, which must then stay as it is
 
     def __repr__(self) -> str:
@@ -49,6 +51,12 @@ class Target(ABC):
     @abstractmethod
     def widget(self, item: Item, suggestion: Prediction) -> dict[str, Any]:
         """What the review page needs to show a row."""
+
+    def probabilities(self, prediction: Prediction, labels: int) -> Any:
+        """For each label, the chance that the row has it."""
+        if prediction.probabilities is None:
+            raise InputError(f"This method gives no probabilities for {self}. Leave out --probabilities.")
+        return prediction.probabilities
 
     def moved(self, mark: Any, old: Item, new: Item, where: str) -> Any:
         """A mark as it applies to another copy of its text."""

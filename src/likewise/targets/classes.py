@@ -34,6 +34,11 @@ def probabilities_in(rows: Sequence[Prediction], classes: int) -> np.ndarray:
     return np.array([row.probabilities for row in rows]).reshape(len(rows), classes)
 
 
+def likeliest(suggestion: Prediction) -> list[list[float]]:
+    likely = [] if suggestion.answer is None else (-suggestion.probabilities).argsort()[:LIKELY].tolist()
+    return [[label, float(suggestion.probabilities[label])] for label in likely]
+
+
 def reading_of(answer: Answer, decided_by: str = predictions.LLM, best: int | None = None) -> Reading:
     """From log-probabilities. Among several labels that tie for second place, none is the runner-up."""
     if answer.best is None:
@@ -87,7 +92,7 @@ class Classes(Target):
         if isinstance(cell, list | dict):
             raise InputError(
                 f"The label in {where()} is a {type(cell).__name__}. "
-                "Give each row one label, or use --entities for spans."
+                "For several labels a row, add --multi; for spans, add --entities."
             )
         return None if cell == "[]" else cell
 
@@ -115,9 +120,24 @@ class Classes(Target):
             "confusion": pairs,
         }
 
+    def probabilities(self, prediction: Prediction, labels: int) -> Any:
+        """The likeliest label has the calibrated confidence. The others share the rest as the model would."""
+        best, sure = (
+            prediction.runner_up if prediction.answer is None else prediction.answer,
+            prediction.confidence or 0,
+        )
+        given = np.ones(labels) if prediction.probabilities is None else prediction.probabilities + 1e-12
+        found = np.pad(given, (0, labels - len(given)))  # --other may come on top
+        found[best] = 0
+        found *= (1 - sure) / found.sum()
+        if found.max() >= sure:  # flattened, so that none passes the answer
+            even = (1 - sure) / (labels - 1)
+            found = even + (found - even) * max(0, sure - 1e-3 - even) / max(found.max() - even, 1e-9)
+        found[best] = sure
+        return found
+
     def widget(self, item: Item, suggestion: Prediction) -> dict[str, Any]:
-        likely = [] if suggestion.answer is None else (-suggestion.probabilities).argsort()[:LIKELY].tolist()
-        return {"likely": [[label, float(suggestion.probabilities[label])] for label in likely]}
+        return {"likely": likeliest(suggestion)}
 
 
 CLASSES = Classes()

@@ -1,12 +1,20 @@
 """Figures from predictions and gold labels."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
+TITLES = {
+    "accuracy": "Accuracy",
+    "f1": "F1",
+    "micro_f1": "Micro-F1",
+    "macro_f1": "Macro-F1",
+    "exact_match": "Exact match",
+}
 BINS = 10
+RESAMPLES = 1000
 
 
 def interval(right: int, total: int, tail: float = 0.025) -> list[float]:
@@ -34,6 +42,16 @@ def class_figures(hits: Counter[Any], said: Counter[Any], true: Counter[Any]) ->
         }
         for label in sorted(true | said, key=lambda label: (-true[label], str(label)))
     }
+
+
+def resampled_intervals(counts: np.ndarray, figures: Callable[[np.ndarray], Any]) -> Any:
+    """A bootstrap over rows. `figures` takes the sum of some rows of `counts`."""
+    random = np.random.default_rng(0)
+    draws = (
+        np.bincount(random.integers(counts.shape[0], size=counts.shape[0]), minlength=counts.shape[0])
+        for _ in range(RESAMPLES)
+    )
+    return np.quantile([figures(times @ counts) for times in draws], [0.025, 0.975], axis=0).T.tolist()
 
 
 def macro_f1(classes: dict[Any, dict[str, float]]) -> float:

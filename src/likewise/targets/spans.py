@@ -22,7 +22,6 @@ from likewise.words import split_words
 
 UNSCORED = 0.7  # the confidence in an answer that came without probabilities
 NO_ENTITIES = re.compile(r"\W*(none|no entities|n/a)\W*|\[\]", re.I)
-RESAMPLES = 1000
 
 
 class Span(NamedTuple):
@@ -133,8 +132,6 @@ def entity_figures(
     counts = np.array([[len(said & true), len(said), len(true)] for said, true in rows])
     named = [(mentions(said, text), mentions(true, text)) for (said, true), text in zip(rows, texts, strict=True)]
     union = sum(len(said | true) for said, true in named)
-    random = np.random.default_rng(0)
-    resampled = [_f1(counts[random.integers(len(rows), size=len(rows))].sum(0)) for _ in range(RESAMPLES)]
     hits, said, true = (
         Counter(span[2] for pair in rows for span in pick(*pair))
         for pick in (set.intersection, lambda a, _: a, lambda _, b: b)
@@ -142,7 +139,7 @@ def entity_figures(
     classes = metrics.class_figures(hits, said, true)
     return {
         "f1": _f1(counts.sum(0)),
-        "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
+        "interval": metrics.resampled_intervals(counts, _f1),
         "precision": hits.total() / max(1, said.total()),
         "recall": hits.total() / max(1, true.total()),
         "pooled_jaccard": sum(len(said & true) for said, true in named) / union if union else 1.0,

@@ -18,8 +18,8 @@ from likewise.predictions import Item, Labelled, Prediction
 from likewise.targets.classes import predictions_of, probabilities_in
 
 ROUNDS = 10
-TOKENS_FOR_A_LABEL = 2500  # what one more right label is worth
-LEAST_GAIN, MOST_GAIN = 0.015, 0.03  # bounds on the gain that pays for a row
+TOKENS_FOR_A_LABEL = 2000  # what one more right label is worth
+LEAST_GAIN, MOST_GAIN = 0.015, 0.04  # bounds on the gain that pays for a row
 TRIAL_ROWS, FEWEST_TRIAL_ROWS = (
     56,
     20,
