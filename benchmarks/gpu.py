@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument("--llm", default=LOCAL_LLM)
     given = parser.parse_args()
-    report("GPU", name=torch.cuda.get_device_name())
+    report("GPU", device=torch.cuda.get_device_name())
     texts = [row["text"] for row in read_rows(given.data / "banking77/train.jsonl")]
     encoding(given.encoder, [f"{text} {copy}" for copy in range(10) for text in texts])
     scoring(given.llm, sentiment_choices(given.data, 2560))

@@ -12,13 +12,15 @@ from hypothesis import strategies as st
 
 from likewise.encoders import embedders
 from likewise.encoders.encoder import Encoder
-from likewise.errors import WorkError
+from likewise.errors import InputError, WorkError
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.local.packed import PackedRunner
 from likewise.llms.protocol import Choice
+from likewise.remarks import Remark
 from likewise.runtime.cache import Cache
-from likewise.runtime.hardware import Hardware, find_hardware
+from likewise.runtime.hardware import Hardware, find_hardware, within_memory
 from likewise.runtime.hub import find_model
+from likewise.runtime.linear import Linear
 from tests.conftest import ENCODER, LLM, topic_rows
 
 ROOT = Path(__file__).parents[1]
@@ -43,12 +45,59 @@ def test_running_out_of_memory_loses_and_repeats_nothing(sizes, memory, by_size)
     assert sorted(done) == list(range(len(sizes)))
 
 
-def test_a_row_that_never_fits_is_an_error_with_a_way_out():
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
+def test_a_row_that_never_fits_is_an_error_with_a_way_out(error):
     def work(batch):
-        raise torch.OutOfMemoryError
+        raise error
 
     with pytest.raises(WorkError, match="--device cpu"):
         list(replace(EXACT).in_batches([1, 2], 64, work))
+    with pytest.raises(WorkError, match="--device cpu"), within_memory():
+        work([])
+
+
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="it stands in for Apple's GPU")
+def test_apples_gpu_is_chosen_where_it_works(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    with pytest.warns(Remark, match="'mps'.*Going on with the CPU"):
+        assert find_hardware().on_cpu
+    with pytest.raises(InputError, match="--device cpu"):
+        find_hardware("mps")
+    monkeypatch.setattr(torch, "ones", lambda *_, **__: torch.zeros(1))
+    assert find_hardware() == Hardware(torch.device("mps"), torch.float32)
+
+
+def test_cudnns_attention_is_off_during_our_batches_alone():
+    batches = Hardware(torch.device("cuda"), torch.bfloat16).in_batches(
+        [1], 8, lambda _: torch.backends.cuda.cudnn_sdp_enabled()
+    )
+    assert [(ours, torch.backends.cuda.cudnn_sdp_enabled()) for _, ours in batches] == [(False, True)]
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [
+        ("mkldnn", "_linear_pointwise"),
+        ("mkldnn", "_reorder_linear_weight"),
+        ("onednn", "qlinear_prepack"),
+        ("onednn", "qlinear_pointwise"),
+    ],
+)
+@pytest.mark.parametrize("changed", [None, lambda first, *_: torch.zeros(first.shape)], ids=["gone", "wrong"])
+def test_plain_torch_takes_over_from_a_private_operator(monkeypatch, library, name, changed):
+    files, pieces = find_model(ENCODER), [[2000, 3000, 4000]]
+    expected = embedders.load_embedder(files, EXACT).embed(pieces)
+    monkeypatch.setattr(getattr(torch.ops, library), name, changed, raising=False)
+    found = embedders.load_embedder(files, replace(EXACT, weight_bits=8 * (library == "onednn"))).embed(pieces)
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_plain_torch_takes_over_in_the_midst_of_a_job(monkeypatch):
+    x, weight = torch.randn(2, 70, 96, generator=torch.Generator().manual_seed(0))
+    layer = Linear(weight, None)
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", None, raising=False)
+    assert torch.allclose(layer(x), x @ weight.T, atol=1e-4)
 
 
 @needs_int8

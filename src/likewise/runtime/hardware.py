@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from likewise.errors import InputError, WorkError, listing
+from likewise.remarks import remark
 
 NUMBER_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 BLOCK_TOKENS = 512  # enough to keep a core's multiply busy, and few enough to stay in its cache
 LARGEST_SCALE, SMALLEST_SCALE = 64, 1 / 16
+MPS_SCALE = 8  # not tuned: Apple's GPU shares the machine's memory, so its batches are modest
 OUT_OF_MEMORY = "The GPU's memory is too small for this model. Free some, choose a smaller model, or add --device cpu."
 
 Done = TypeVar("Done")
@@ -40,6 +43,16 @@ class Hardware:
         """Tokens per forward pass."""
         return int(BLOCK_TOKENS * self.scale)
 
+    def quick_attention(self) -> AbstractContextManager[Any]:
+        """Leave out cuDNN's attention, which is slow where shapes vary: on an H100, encoding took 4 times as long."""
+        others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        return sdpa_kernel(others) if self.device.type == "cuda" else nullcontext()
+
+    def free_memory(self) -> None:
+        """Give back what torch holds on the GPU and no longer uses."""
+        if self.device.type in ("cuda", "mps"):
+            getattr(torch, self.device.type).empty_cache()
+
     def in_batches(
         self,
         sizes: Sequence[int],
@@ -58,8 +71,11 @@ class Hardware:
         while start < len(order):
             batch = order[start : np.searchsorted(ends, ends[start] + room * min(self.scale, most))].tolist()
             try:
-                done = work(batch)
-            except torch.OutOfMemoryError:
+                with self.quick_attention():
+                    done = work(batch)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if self.scale <= SMALLEST_SCALE:
                     raise WorkError(OUT_OF_MEMORY) from None
                 self.scale /= 2
@@ -68,28 +84,44 @@ class Hardware:
                 yield batch, done
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Apple's GPU has no error class of its own for this."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
+
+
 @contextmanager
 def within_memory() -> Iterator[None]:
     """For work that cannot be done in smaller batches."""
     try:
         yield
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise WorkError(OUT_OF_MEMORY) from None
 
 
 def find_hardware(device: str | None = None) -> Hardware:
     """The named device, or the best one, with its quickest number types. LIKEWISE_DTYPE names one for all work."""
-    try:
-        place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.ones(1, device=place).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]} Try --device cpu.") from error
+    place = _working_device(device)
     named = os.environ.get("LIKEWISE_DTYPE")
     if named and named not in NUMBER_TYPES:
         raise InputError(f"LIKEWISE_DTYPE is {named!r}. Set it to one of {listing(NUMBER_TYPES)}, or unset it.")
     dtype = NUMBER_TYPES[named or ("bfloat16" if has_bfloat16(place) else "float32")]
     _keep_freed_memory()
     return Hardware(place, dtype, 0 if named else _weight_bits(place), _scale(place), device)
+
+
+def _working_device(asked: str | None) -> torch.device:
+    name = asked or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        torch.ones(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = f"Cannot use the device {name!r}: {str(error).splitlines()[0]}"
+        if asked:
+            raise InputError(f"{cause} Try --device cpu.") from error
+        remark(f"{cause} Going on with the CPU.")  # a virtual Mac, for one, lists a GPU that it cannot use
+        return torch.device("cpu")
+    return torch.device(name)
 
 
 def _keep_freed_memory() -> None:
@@ -101,7 +133,7 @@ def _scale(device: torch.device) -> float:
     """A block for each free gigabyte of a GPU, as a power of two, or for every two threads."""
     if device.type == "cuda":
         return float(np.clip(2 ** np.floor(np.log2(torch.cuda.mem_get_info(device)[0] / 1e9)), 1, LARGEST_SCALE))
-    return min(8, max(1, torch.get_num_threads() // 2))
+    return MPS_SCALE if device.type == "mps" else min(8, max(1, torch.get_num_threads() // 2))
 
 
 def has_bfloat16(device: torch.device) -> bool:

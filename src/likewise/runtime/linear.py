@@ -1,30 +1,58 @@
 """Frozen linear layers, on the quickest matrix multiply at hand."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor, nn
 
 from likewise.runtime.hardware import has_bfloat16
+
+# What a private operator of torch raises when it is gone, takes other arguments, or cannot run.
+OPERATOR_FAULTS = (AttributeError, TypeError, ValueError, RuntimeError)
 
 
 class Linear(nn.Module):
     """With an optional GELU.
 
     On x86 it calls oneDNN with weights laid out once. Torch's default for float32 is MKL, half as fast on AMD.
+    Those operators are private, so plain torch takes over if they are missing, fail or give other results.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> None:
         super().__init__()
         self.gelu, self.bias = gelu, None if bias is None else bias.detach()
-        self.packed = weight.device.type == "cpu" and _has_onednn(weight.dtype)
-        weight = weight.detach()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 512) if self.packed else weight
+        self.weight = weight.detach()
+        if weight.device.type == "cpu" and _has_onednn(weight.dtype):
+            with suppress(*OPERATOR_FAULTS):
+                self.weight = _pack(self.weight) if _onednn_agrees(weight.dtype, gelu) else self.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.packed:
-            activation, variant = ("gelu", "none") if self.gelu else ("none", "")
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, activation, [], variant)
-        y = nn.functional.linear(x, self.weight, self.bias)
-        return nn.functional.gelu(y) if self.gelu else y
+        if self.weight.is_mkldnn:
+            try:
+                return _onednn_linear(x, self.weight, self.bias, self.gelu)
+            except OPERATOR_FAULTS:
+                self.weight = self.weight.to_dense()
+        return _plain_linear(x, self.weight, self.bias, self.gelu)
+
+
+def _pack(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight, 512)
+
+
+def _onednn_linear(x: Tensor, packed: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
+    activation, variant = ("gelu", "none") if gelu else ("none", "")
+    return torch.ops.mkldnn._linear_pointwise(x, packed, bias, activation, [], variant)
+
+
+def _plain_linear(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool) -> Tensor:
+    y = nn.functional.linear(x, weight, bias)
+    return nn.functional.gelu(y) if gelu else y
+
+
+def _onednn_agrees(dtype: torch.dtype, gelu: bool) -> bool:
+    x, weight = torch.arange(128.0).sin().to(dtype).view(2, 8, 8)
+    ours, plain = _onednn_linear(x, _pack(weight), x[0], gelu), _plain_linear(x, weight, x[0], gelu)
+    return torch.allclose(ours, plain, atol=0.1)
 
 
 def _has_onednn(dtype: torch.dtype) -> bool:

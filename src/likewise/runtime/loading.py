@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import torch
-
 from likewise.errors import InputError
 from likewise.runtime.clock import start_up
-from likewise.runtime.hardware import OUT_OF_MEMORY, Hardware
+from likewise.runtime.hardware import OUT_OF_MEMORY, Hardware, is_out_of_memory
 from likewise.runtime.hub import ModelFiles
 
 
@@ -31,12 +29,21 @@ def loading(files: ModelFiles) -> Iterator[None]:
 
 
 def unreadable(files: ModelFiles, error: Exception) -> InputError:
-    if isinstance(error, torch.OutOfMemoryError):
+    if is_out_of_memory(error):
         return InputError(f"Cannot load {files.name!r}. {OUT_OF_MEMORY}")
     cause = str(error).strip().partition("\n")[0]
     return InputError(
         f"Cannot load {files.name!r} from {files.folder}: {cause} Fetch it again or choose another model."
     )
+
+
+@start_up()
+def load_text_config(files: ModelFiles) -> dict[str, Any]:
+    """The settings of a model's text part, with the defaults that its file leaves out."""
+    from transformers import AutoConfig
+
+    with loading(files):
+        return AutoConfig.from_pretrained(files.folder, trust_remote_code=False).get_text_config().to_dict()
 
 
 @start_up()
