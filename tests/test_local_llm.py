@@ -1,5 +1,7 @@
 """Every shortcut against a plain forward pass."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -7,10 +9,13 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from likewise.llms.local.counting import CountingRunner
+from likewise.llms.local.forking import ForkingRunner
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.local.trie import Trie
-from likewise.llms.protocol import Choice, Writing
+from likewise.llms.protocol import Choice, Usage, Writing
 from likewise.predictions import TOO_LONG
+from likewise.remarks import Remark
 from likewise.runtime.cache import Cache
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import find_model
@@ -25,6 +30,21 @@ TINY = {
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
     "initializer_range": 0.3,
+}
+LAYERS = {"intermediate_size": 64, "num_key_value_heads": 2, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+# The trial's prompts are shorter than this window, and the tests' prompts are longer.
+WINDOWED = LAYERS | {"sliding_window": 20, "head_dim": 8}
+MIXED = WINDOWED | {"layer_types": ["sliding_attention", "full_attention"]}
+LINEAR = {"linear_key_head_dim": 8, "linear_value_head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 4}
+ARCHITECTURES = {
+    "mistral": (WINDOWED, "PackedRunner"),
+    "gemma2": (MIXED | {"attn_logit_softcapping": 0.5}, "PackedRunner"),
+    "gemma3_text": (MIXED, "PackedRunner"),
+    "phi3": (WINDOWED, "PackedRunner"),
+    "gpt_oss": (MIXED | {"num_local_experts": 2, "num_experts_per_tok": 1}, "PackedRunner"),
+    "qwen3_5_text": (LAYERS | LINEAR | {"layer_types": ["linear_attention", "full_attention"]}, "ForkingRunner"),
+    "lfm2": (LAYERS | {"layer_types": ["conv", "full_attention"]}, "ForkingRunner"),
+    "bloom": ({}, "ForkingRunner"),
 }
 
 
@@ -41,7 +61,7 @@ def llm_of(name, hardware=EXACT):
 
 def plain_model(llm):
     kind = transformers.AutoModelForSeq2SeqLM if llm.two_part else transformers.AutoModelForCausalLM
-    return kind.from_pretrained(llm.files.folder, dtype=torch.float32)
+    return kind.from_pretrained(llm.files.folder, dtype=torch.float32, attn_implementation="eager")
 
 
 @torch.inference_mode()
@@ -80,22 +100,107 @@ def test_batch_size_changes_no_score():
     assert scores_of(small) == pytest.approx(scores_of(llm_of(LLM)), abs=2e-3)
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        transformers.MistralConfig(**TINY, intermediate_size=64, num_key_value_heads=2, sliding_window=6),
-        transformers.BloomConfig(**TINY),
-    ],
-    ids=["sliding window", "alibi"],
-)
-def test_a_model_that_cannot_pack_still_scores_right(tmp_path, config):
+def tiny_llm(folder, architecture, **settings):
+    if architecture not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"this transformers has no {architecture}")
     torch.manual_seed(0)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
-    llm_of(LLM).tokenizer.save_pretrained(tmp_path)
-    llm = llm_of(tmp_path)
-    assert type(llm.runner).__name__ == "PlainRunner"
+    config = transformers.AutoConfig.for_model(architecture, **TINY, **settings)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    llm_of(LLM).tokenizer.save_pretrained(folder)
+    return llm_of(folder, SmallBlocks(torch.device("cpu"), torch.float32))
+
+
+def counted_tokens(llm):
+    dry = llm_of(llm.files.folder)
+    dry.runner = CountingRunner(dry.usage, len(dry.tokenizer), dry.two_part)
+    scores_of(dry)
+    return dry.usage.prompt_tokens
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_any_architecture_shares_its_prefix_as_a_dry_run_counts_and_scores_right(tmp_path, architecture):
+    settings, runner = ARCHITECTURES[architecture]
+    llm = tiny_llm(tmp_path, architecture, **settings)
+    assert type(llm.runner).__name__ == runner
     assert scores_of(llm) == pytest.approx(plain_scores(llm), abs=2e-3)
+    assert llm.usage.prompt_tokens == counted_tokens(llm) < 4 * len(llm.tokenizer.encode(CONTEXT))
     assert all(answer.best is not None for answer in llm.choose([Choice(CONTEXT, ROWS, OPTIONS, together=True)])[0])
+    model, prompts = plain_model(llm), [CONTEXT, CONTEXT + ROWS[0], CONTEXT + ROWS[1], CONTEXT]
+    for prompt, written in zip(prompts, llm.generate([Writing(prompt, 4) for prompt in prompts]), strict=True):
+        tokens = llm.tokenizer.encode(prompt)
+        for logprob in written.logprobs:
+            best = model(torch.tensor([tokens])).logits[0, -1].detach().log_softmax(-1).max(0)
+            assert logprob == pytest.approx(float(best.values), abs=2e-3)
+            tokens.append(int(best.indices))
+        assert len(written.logprobs) == 4
+
+
+def test_a_dry_run_counts_an_encoder_decoders_tokens():
+    llm = llm_of("google-t5/t5-small")
+    scores_of(llm)
+    assert llm.usage.prompt_tokens == counted_tokens(llm)
+
+
+def test_a_model_that_can_share_nothing_says_so_and_scores_right(tmp_path, monkeypatch):
+    monkeypatch.setattr("likewise.llms.local.forking.CACHE_NAMES", ())
+    llm = tiny_llm(tmp_path, "bloom")
+    with pytest.warns(Remark, match="more than --dry-run counts"):
+        assert scores_of(llm) == pytest.approx(plain_scores(llm), abs=2e-3)
+    assert all(answer.best is not None for answer in llm.choose([Choice(CONTEXT, ROWS, OPTIONS, together=True)])[0])
+
+
+TOKENS = st.lists(st.integers(0, 2), min_size=1, max_size=4)
+
+
+@pytest.fixture(scope="module")
+def small_model():
+    torch.manual_seed(0)
+    return transformers.LlamaForCausalLM(transformers.LlamaConfig(**TINY | {"vocab_size": 3}, **LAYERS))
+
+
+@given(pairs=st.lists(st.tuples(TOKENS, TOKENS), min_size=1, max_size=6))
+def test_forking_scores_any_trie_as_each_sequence_alone(small_model, pairs):
+    with torch.inference_mode():
+        found = ForkingRunner(small_model, EXACT, Usage()).score(pairs)
+        for (prompt, rest), scores in zip(pairs, found, strict=True):
+            logprobs = small_model(torch.tensor([prompt + rest])).logits[0, len(prompt) - 1 :].log_softmax(-1)
+            assert scores == pytest.approx(logprobs[range(len(rest)), rest].tolist(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("config", "window"),
+    [
+        ({"model_type": "gemma3", "text_config": {"max_position_embeddings": 32768}}, 32768),
+        ({"model_type": "gemma3", "text_config": {"hidden_size": 2560}}, 131072),
+        ({"max_seq_len": 8192}, 8192),
+        (
+            {
+                "max_position_embeddings": 131072,
+                "original_max_position_embeddings": 4096,
+                "rope_scaling": {"type": "longrope"},
+            },
+            4096,
+        ),
+    ],
+)
+def test_the_window_is_found_wherever_it_is_stated(tmp_path, config, window):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert llm_of(tmp_path).window == window
+
+
+@pytest.mark.parametrize(
+    ("opening", "closed"),
+    [
+        ("<think>\n", "<think>\n\n</think>\n\n"),
+        ("<think></think>", "<think></think>"),
+        ("<|start|>assistant", "<|start|>assistant<|channel|>final<|message|>"),
+        ("Answer:", "Answer:"),
+    ],
+)
+def test_an_answer_is_scored_outside_the_models_thought(monkeypatch, opening, closed):
+    llm = llm_of(LLM)
+    monkeypatch.setattr(llm.tokenizer, "chat_template", "{{ messages[0].content }}|{{ " + repr(opening) + " }}")
+    assert llm.tokenizer.decode(llm._prompt("I <think>", "\nLabel:", chat=True)) == f"I <think>|{closed}Label:"
 
 
 def test_a_shared_prefix_is_computed_once():

@@ -21,15 +21,35 @@ from likewise.runtime.clock import work_clock
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import ModelFiles
 from likewise.runtime.lazy import LoadsLazily
-from likewise.runtime.loading import load_tokenizer
+from likewise.runtime.loading import load_text_config, load_tokenizer
 
 FORM_CUE = " Label:"
 # Rows between saves to the cache. Writing holds all their keys and values at once.
 SCORED_AT_ONCE, WRITTEN_AT_ONCE = 48, 24
 GPU_TIMES = 8  # as many, memory allowing
+WINDOW_NAMES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+# How a chat template may end short of the answer, and what leads on to it: an open thought, or gpt-oss's channels.
+BEFORE_ANSWER = {
+    "<think>": "\n</think>\n\n",
+    "<thought>": "\n</thought>\n\n",
+    "[THINK]": "[/THINK]",
+    "<|start|>assistant": "<|channel|>final<|message|>",
+}
 
 Request = TypeVar("Request")
 Scores = Sequence[float]  # none where the prompt is too long
+
+
+def _window(files: ModelFiles) -> int:
+    config = files.json("config.json")
+    config = load_text_config(files) if "text_config" in config else config
+    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    # Past its first window, such a model (Phi) places every token anew, so what prompts share would no longer hold.
+    if {rope.get("rope_type"), rope.get("type")} & {"longrope", "su"} and (
+        first := (rope | config).get("original_max_position_embeddings")
+    ):
+        return first
+    return next((config[name] for name in WINDOW_NAMES if config.get(name)), 2048)
 
 
 class LocalLLM(LoadsLazily):
@@ -40,9 +60,7 @@ class LocalLLM(LoadsLazily):
         check_is_llm(files)
         self.name, self.files, self.hardware, self.cache = files.name, files, hardware, cache
         self.usage = Usage()
-        config = files.json("config.json")
-        self.window: int = config.get("max_position_embeddings") or config.get("n_positions") or 2048
-        self.two_part = bool(config.get("is_encoder_decoder"))
+        self.window, self.two_part = _window(files), bool(files.json("config.json").get("is_encoder_decoder"))
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -75,7 +93,8 @@ class LocalLLM(LoadsLazily):
         at_once: int,
         rows: Callable[[Request], int] = lambda _: 1,
     ) -> list[Any]:
-        keys = [key_of(verb, self.files.revision, str(self.hardware.dtype), repr(request)) for request in requests]
+        model = (self.files.revision, str(self.hardware.dtype), self.window)
+        keys = [key_of(verb, *model, repr(request)) for request in requests]
 
         @torch.inference_mode()
         def work(batch: list[Request]) -> list[bytes]:
@@ -175,6 +194,7 @@ class LocalLLM(LoadsLazily):
         shown = self.tokenizer.apply_chat_template(
             turn, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
+        shown += next((rest for end, rest in BEFORE_ANSWER.items() if shown.rstrip().endswith(end)), "")
         return self.tokenizer.encode(shown + cue.lstrip(), add_special_tokens=False)
 
     def _options(self, names: Sequence[str]) -> list[list[int]]:

@@ -1,7 +1,7 @@
 """Run a causal model over a trie of prompts: every shared token is computed once, and nothing is padded.
 
 The trie's nodes go through the model as one long sequence, a block at a time. Our attention function keeps
-their keys and values and lets each node see only its ancestors.
+their keys and values and lets each node see only its ancestors, or in a sliding-window layer the nearest of them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from likewise.llms.local.plain import Pair
-from likewise.llms.local.trie import Trie
+from likewise.llms.local.trie import Trie, score_pairs
 from likewise.llms.local.writer import AnyWriter
 from likewise.llms.protocol import Usage
 from likewise.runtime.hardware import Hardware
@@ -24,6 +24,8 @@ ATTENTION = "likewise_packed"
 CPU_STRIP, GPU_STRIP = 128, 2048
 LARGEST_BLOCK = 4096  # a block's mask grows with its square
 
+Strip = tuple[slice, slice | Tensor, Tensor]  # some queries, the keys that any of them sees, and their mask
+
 
 class _Memory:
     """Each layer's keys and values, and which of them the tokens now in the model may see."""
@@ -32,11 +34,17 @@ class _Memory:
         self.hardware = hardware
         self.layers: dict[int, Tensor] = {}  # 2 x heads x room x width
         self.size = 0
-        self.strips: list[tuple[slice, slice | Tensor, Tensor]] = []
+        self.visible = np.zeros((0, 0), bool)
+        self.strips: dict[int | None, list[Strip]] = {}  # by window
 
     def expect(self, visible: np.ndarray) -> None:
         """Get ready for new tokens. `visible` has a row for each, and a column for every key, theirs last."""
-        self.size, self.strips = visible.shape[1], []
+        self.size, self.visible, self.strips = visible.shape[1], visible, {}
+
+    def _strips(self, window: int | None) -> Iterator[Strip]:
+        visible = self.visible
+        if window and window < self.size:
+            visible = visible & (visible[:, ::-1].cumsum(1, dtype=np.int32)[:, ::-1] <= window)
         step = CPU_STRIP if self.hardware.on_cpu else GPU_STRIP
         for start in range(0, len(visible), step):
             strip = visible[start : start + step]
@@ -47,9 +55,13 @@ class _Memory:
             else:
                 strip = strip[:, : seen[-1] + 1]
             mask = torch.from_numpy(np.ascontiguousarray(strip)).to(self.hardware.device).to(self.hardware.dtype).log_()
-            self.strips.append((slice(start, start + step), keys, mask))
+            yield slice(start, start + step), keys, mask
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, settings: dict[str, Any]) -> Tensor:
+        window, cap, sinks = (settings.get(name) for name in ("sliding_window", "softcap", "s_aux"))
+        scale, fused = settings.get("scaling") or query.shape[-1] ** -0.5, cap is None and sinks is None
+        if window not in self.strips:
+            self.strips[window] = list(self._strips(window))
         _, heads, new, width = key.shape
         stored = self.layers.get(layer)
         if stored is None or stored.shape[2] < self.size:
@@ -60,13 +72,16 @@ class _Memory:
         stored[0, :, self.size - new : self.size] = key[0]
         stored[1, :, self.size - new : self.size] = value[0]
         outputs = []
-        for rows, keys, mask in self.strips:
+        for rows, keys, mask in self.strips[window]:
             seen = stored[:, :, keys] if isinstance(keys, slice) else stored.index_select(2, keys)
-            if not self.hardware.on_cpu:  # the quick kernel that takes a mask wants a key for every query head
+            if not (fused and self.hardware.on_cpu):  # a GPU's quick kernel, too, wants a key for every query head
                 seen = seen.repeat_interleave(query.shape[1] // heads, dim=1)
-            attended = scaled_dot_product_attention(
-                query[:, :, rows], seen[:1], seen[1:], mask, scale=scale, enable_gqa=True
-            )
+            if fused:
+                attended = scaled_dot_product_attention(
+                    query[:, :, rows], seen[:1], seen[1:], mask, scale=scale, enable_gqa=True
+                )
+            else:
+                attended = _weights(query[:, :, rows] @ seen[:1].mT * scale, mask, cap, sinks) @ seen[1:]
             outputs.append(attended.transpose(1, 2))
         return torch.cat(outputs, dim=1)
 
@@ -77,10 +92,19 @@ class _Memory:
         self.size = len(index)
 
 
+def _weights(scores: Tensor, mask: Tensor, cap: float | None, sinks: Tensor | None) -> Tensor:
+    """Gemma 2 caps its scores softly. In gpt-oss, each head has a sink: a score that takes weight and has no value."""
+    masked = ((scores / cap).tanh() * cap if cap else scores).float() + mask
+    total = masked.logsumexp(-1, keepdim=True)
+    total = total if sinks is None else total.logaddexp(sinks.float().view(-1, 1, 1))
+    return (masked - total).exp().to(scores.dtype)
+
+
 def _attention(module: Any, query: Tensor, key: Tensor, value: Tensor, _: Any, **settings: Any) -> tuple[Tensor, None]:
-    if any(settings.get(name) is not None for name in ("softcap", "sliding_window", "s_aux")):
-        raise NotImplementedError("only plain causal attention can be packed")
-    return settings["memory"].attend(id(module), query, key, value, settings.get("scaling")), None
+    # A window that only the model's own mask enforces is too long to show in a trial.
+    if "sliding_window" not in settings and getattr(getattr(module, "config", None), "sliding_window", None):
+        raise NotImplementedError("the layer does not state its window")
+    return settings["memory"].attend(id(module), query, key, value, settings), None
 
 
 AttentionInterface.register(ATTENTION, _attention)
@@ -93,16 +117,7 @@ class PackedRunner:
 
     def score(self, pairs: Sequence[Pair]) -> list[list[float]]:
         """The log-probability of each continuation's tokens."""
-        trie = Trie([(prompt + continuation)[:-1] for prompt, continuation in pairs])
-        nodes = np.concatenate([path[len(prompt) - 1 :] for path, (prompt, _) in zip(trie.paths, pairs, strict=True)])
-        targets = np.concatenate([continuation for _, continuation in pairs])
-        scores = np.zeros(len(nodes))
-        for wanted, logits in self._read(trie, nodes, _Memory(self.hardware), forget=True):
-            asked = np.flatnonzero((wanted[0] <= nodes) & (nodes <= wanted[-1]))
-            logprobs = logits.float().log_softmax(-1)
-            scores[asked] = logprobs[np.searchsorted(wanted, nodes[asked]), targets[asked]].cpu().numpy()
-        ends = np.cumsum([len(continuation) for _, continuation in pairs])
-        return [part.tolist() for part in np.split(scores, ends[:-1])]
+        return score_pairs(pairs, lambda trie, wanted: self._read(trie, wanted, _Memory(self.hardware), forget=True))
 
     def write(self, prompts: Sequence[list[int]], writers: Sequence[AnyWriter]) -> None:
         """Decode all prompts in step. One that is done leaves the batch."""

@@ -1,4 +1,4 @@
-"""Run a model through its ordinary forward pass: encoder-decoders, and causal models that cannot pack."""
+"""Run a model through its ordinary forward pass: encoder-decoders, and causal models that can share nothing."""
 
 from collections.abc import Sequence
 from itertools import groupby
