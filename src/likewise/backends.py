@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-import torch
-
 from likewise.encoders.concatenated import ConcatenatedEncoder
 from likewise.encoders.encoder import Encoder, Encoding
 from likewise.encoders.pairs import PairEncoder
@@ -24,6 +22,7 @@ from likewise.runtime.hub import ModelFiles, find_model
 from likewise.runtime.lazy import LoadsLazily
 
 PAIR_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+MULTILINGUAL_PAIR_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 WORD_MODEL, MULTILINGUAL_WORD_MODEL = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 SECOND_ENCODER = "intfloat/e5-base-v2"
 RECOGNISER = "dslim/bert-base-NER"
@@ -82,7 +81,8 @@ class Backends:
     @cached_property
     def pair_encoder(self) -> PairEncoder:
         self.cache.rereads = True
-        return self._using("pair_encoder", PairEncoder(self.find(PAIR_MODEL), self.encoder))
+        files = self.find(PAIR_MODEL if self.english else MULTILINGUAL_PAIR_MODEL)
+        return self._using("pair_encoder", PairEncoder(files, self.encoder))
 
     @cached_property
     def word_encoder(self) -> WordEncoder:
@@ -106,9 +106,9 @@ class Backends:
     def local_llm(self, name: str, role: str = "llm") -> LLM:
         llm = LocalLLM(self.find(LOCAL_LLM if name == "local" else name), self.hardware, self._answer_cache())
         if self.dry_run:
-            from likewise.llms.dry_run import CountingRunner
+            from likewise.llms.local.counting import CountingRunner
 
-            llm.runner = CountingRunner(llm.usage, len(llm.tokenizer))  # type: ignore[assignment]
+            llm.runner = CountingRunner(llm.usage, len(llm.tokenizer), llm.two_part)  # type: ignore[assignment]
         return self._using(role, llm)
 
     def _served_llm(self) -> LLM:
@@ -130,7 +130,7 @@ class Backends:
         for backend in self.in_use.values():
             if isinstance(backend, LoadsLazily):
                 backend.unload()
-        torch.cuda.empty_cache()
+        self.hardware.free_memory()
 
     def _answer_cache(self) -> Cache:
         return Cache(on_disk=False) if self.dry_run else self.cache

@@ -7,16 +7,21 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from tokenizers import Tokenizer
+from torch.nn.functional import normalize, pad
 
 from likewise.encoders.bert import PackedBert, Runs, by_run, is_bert, runs_of
 from likewise.runtime.clock import start_up
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import ModelFiles
+from likewise.runtime.linear import OPERATOR_FAULTS
 from likewise.runtime.loading import loading, unreadable
 
 # How deep the inner layers that are kept lie. They hold tone and wording, which the last layer gives up for topic.
 INNER_DEPTHS = (7 / 12, 10 / 12)
 OLD_POOLING_KEYS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
+# Prefixes that models' cards ask for and their files do not state, by a part of the model's name.
+E5_PREFIXES = dict.fromkeys(["e5-small", "e5-base", "e5-large"], "query: ")
+CARD_PREFIXES = E5_PREFIXES | dict.fromkeys(["nomic-embed-text", "modernbert-embed"], "classification: ")
 INT8_COSINE = 0.995  # an encoder whose int8 vectors lie further from its own is run without
 # Texts of many kinds, to show how large each channel gets. They are fixed, so a vector depends on its text alone.
 # They also mark the middle of a second encoder's space. Changing them changes predictions: raise encoder.RECIPE.
@@ -44,21 +49,36 @@ class Embedder(Protocol):
 
 
 @start_up()
-def load_embedder(files: ModelFiles, hardware: Hardware) -> Embedder:
-    pooling = _simple_pooling(files)
-    if not (pooling and is_bert(files) and (files.folder / "tokenizer.json").is_file()):
-        return LibraryEmbedder(files, hardware)
+def load_embedder(files: ModelFiles, hardware: Hardware, last_only: bool = False) -> Embedder:
+    pooling = _packed_pooling(files)
+    if not pooling:
+        return LibraryEmbedder(files, hardware, last_only)
     try:
         return (hardware.weight_bits and _in_int8(files, hardware, pooling)) or PackedEmbedder(files, hardware, pooling)
     except Exception as error:  # safetensors and tokenizers raise bare exceptions
         raise unreadable(files, error) from error
 
 
+def traits_of(files: ModelFiles, last_only: bool) -> list[object]:
+    """What sets the model's vectors apart from a packed mean, for the cache's keys."""
+    pooling, prefix = _packed_pooling(files), prefix_of(files)
+    return [] if pooling == "mean" and prefix == _card_prefix(files, E5_PREFIXES) else [pooling, prefix, last_only]
+
+
+def _packed_pooling(files: ModelFiles) -> str | None:
+    return _simple_pooling(files) if is_bert(files) and (files.folder / "tokenizer.json").is_file() else None
+
+
+def _inner_layers(count: int) -> list[int]:
+    """Of so many layers, counted from 1."""
+    return [max(1, round(depth * count)) for depth in INNER_DEPTHS]
+
+
 def _in_int8(files: ModelFiles, hardware: Hardware, pooling: str) -> "PackedEmbedder | None":
     embedder = PackedEmbedder(files, hardware, pooling, int8=True)
     try:
         return embedder if embedder.calibrate() > INT8_COSINE else None
-    except (RuntimeError, AttributeError):  # not every build of torch has oneDNN's int8 operators
+    except OPERATOR_FAULTS:  # not every build of torch has oneDNN's int8 operators
         return None
 
 
@@ -78,16 +98,19 @@ def _simple_pooling(files: ModelFiles) -> str | None:
     return mode if mode in ("mean", "cls") else None
 
 
-def prefix_of(files: ModelFiles) -> str:
+def prefix_of(files: ModelFiles, cards: dict[str, str] = CARD_PREFIXES) -> str:
     """What the model wants before a text that is to be classified."""
     config = files.json("config_sentence_transformers.json")
     prompts = config.get("prompts") or {}
     for name in (config.get("default_prompt_name"), "classification", "Classification"):
         if prompts.get(name):
             return prompts[name]
-    # E5's model cards ask for this prefix, but their files do not state it.
+    return _card_prefix(files, cards)
+
+
+def _card_prefix(files: ModelFiles, cards: dict[str, str]) -> str:
     name = f"{files.name} {files.json('config.json').get('_name_or_path', '')}".lower()
-    return "query: " if any(f"e5-{size}" in name for size in ("small", "base", "large")) else ""
+    return next((prefix for part, prefix in cards.items() if part in name), "")
 
 
 class PackedEmbedder:
@@ -98,7 +121,7 @@ class PackedEmbedder:
         stated = files.json("sentence_bert_config.json").get("max_seq_length")
         window = stated or files.json("tokenizer_config.json").get("model_max_length") or len(self.bert.positions)
         self.room = int(min(window, len(self.bert.positions))) - len(self.before) - len(self.after)
-        self.inner = [max(1, round(depth * len(self.bert.layers))) for depth in INNER_DEPTHS]
+        self.inner = _inner_layers(len(self.bert.layers))
 
     def calibrate(self) -> float:
         """The mean cosine between exact vectors and those after calibration."""
@@ -146,14 +169,18 @@ def framing(tokenizer: Tokenizer, prefix: str = "") -> tuple[list[int], list[int
 
 
 class LibraryEmbedder:
-    """Gives the model's own vector alone. Pieces of equal length share a batch, so that none is padded."""
+    """Any architecture. Pieces of equal length share a batch, so that none is padded."""
 
-    def __init__(self, files: ModelFiles, hardware: Hardware) -> None:
+    def __init__(self, files: ModelFiles, hardware: Hardware, last_only: bool = False) -> None:
         from sentence_transformers import SentenceTransformer
 
         with loading(files):
             self.model: Any = SentenceTransformer(str(files.folder), device=str(hardware.device)).to(hardware.dtype)
-        self.prefix = prefix_of(files)
+        self.model.eval()
+        self.prefix = prefix_of(files, E5_PREFIXES if last_only else CARD_PREFIXES)
+        for module in self.model.modules():
+            if hasattr(module, "auto_model"):  # a static embedding has no layers
+                module.auto_model.config.output_hidden_states = not last_only
         tokenizer = self.model.tokenizer
         self.tokenizer = Tokenizer.from_str(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
         self.tokenizer.no_padding()
@@ -169,9 +196,22 @@ class LibraryEmbedder:
         return tokens
 
     def embed(self, pieces: list[list[int]]) -> np.ndarray:
-        vectors = [self._embed(list(same)) for _, same in groupby(pieces, key=len)]
-        return np.concatenate(vectors).astype(np.float32)[:, None]
+        return np.concatenate([self._embed(list(same)) for _, same in groupby(pieces, key=len)])
 
+    @torch.inference_mode()
     def _embed(self, pieces: Sequence[list[int]]) -> np.ndarray:
+        from sentence_transformers.util import batch_to_device
+
         texts = [self._texts.get(tuple(piece)) or self.tokenizer.decode(piece) for piece in pieces]
-        return self.model.encode(texts, prompt=self.prefix, batch_size=len(texts), show_progress_bar=False)
+        output = self.model(batch_to_device(self.model.preprocess(texts, prompt=self.prefix), self.model.device))
+        layers = [output["sentence_embedding"][:, : self.model.truncate_dim].float()]
+        if states := output.get("all_layer_embeddings"):  # the first comes before any layer
+            layers[:0] = [_mean_direction(states[i], output["attention_mask"]) for i in _inner_layers(len(states) - 1)]
+        # A last dense layer may change the width. Zeros change no cosine.
+        width = max(layer.shape[1] for layer in layers)
+        return torch.stack([pad(layer, (0, width - layer.shape[1])) for layer in layers], dim=1).cpu().numpy()
+
+
+def _mean_direction(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """Each token counts alike. Where a layer ends without a norm, a few tokens are far longer than all the rest."""
+    return (normalize(states[:, : mask.shape[1]].float(), dim=-1) * mask[..., None]).sum(1)

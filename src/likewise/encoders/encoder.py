@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 from likewise import progress
-from likewise.encoders.embedders import Embedder, load_embedder
+from likewise.encoders.embedders import Embedder, load_embedder, traits_of
 from likewise.runtime.cache import VECTOR, Cache, key_of, key_of_text
 from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
-from likewise.runtime.hub import ModelFiles
+from likewise.runtime.hub import ModelFiles, complete_encoder
 from likewise.runtime.lazy import LoadsLazily
 from likewise.tally import Tally
 
@@ -48,18 +48,32 @@ class EncoderUsage(Tally):
 
 
 class Encoder(LoadsLazily):
+    last_only = False
+
     def __init__(self, files: ModelFiles, hardware: Hardware, cache: Cache) -> None:
         self.name, self.files, self.hardware, self.cache = files.name, files, hardware, cache
         self.usage = EncoderUsage()
 
+    def use_last_layer_only(self) -> None:
+        """For a saved model that was trained without the inner layers of an encoder that the library runs."""
+        self.unload()
+        self.last_only = True
+
     @cached_property
     def embedder(self) -> Embedder:
-        return load_embedder(self.files, self.hardware)
+        _ = self._recipe
+        return load_embedder(self.files, self.hardware, self.last_only)
+
+    @cached_property
+    def _recipe(self) -> bytes:
+        """All that a vector depends on but its text. The model's files must be whole to tell."""
+        complete_encoder(self.files)
+        traits = traits_of(self.files, self.last_only)
+        return key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.weight_bits, *traits)
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         """Each distinct text is encoded once. A long one is encoded in pieces, which are averaged."""
-        recipe = key_of(RECIPE, self.files.revision, str(self.hardware.dtype), self.hardware.weight_bits)
-        keys = {text: key_of_text(recipe, text) for text in texts}
+        keys = {text: key_of_text(self._recipe, text) for text in texts}
         places = {key: place for place, key in enumerate(keys.values())}
         layers, cut = np.zeros((0, 0, 0), np.float16), np.zeros(len(places), bool)
         for key, record in self.cache.through(

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import regex
 import torch
 
 from likewise import progress
@@ -18,7 +19,8 @@ from likewise.runtime.loading import load_model, load_tokenizer
 
 MAX_TOKENS = 384
 PREMISE_CHARACTERS = 1000
-SENTENCE_END = re.compile(r"(?<=[.!?;。])\s+|\n+")
+SENTENCE_END = re.compile(r"(?<=[.!?;؟।])\s+|(?<=[。！？；])\s*|\n+")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 
 class PairEncoder(LoadsLazily):
@@ -93,4 +95,6 @@ class PairEncoder(LoadsLazily):
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:5] for word in re.findall(r"\w+", text.casefold())}
+    """The starts of words, and in scripts that leave no space between words, pairs of characters."""
+    words = regex.findall(rf"[^\W{UNSPACED}]+", text.casefold())
+    return {word[:5] for word in words} | set(regex.findall(f"[{UNSPACED}]{{2}}", text, overlapped=True))
