@@ -1,17 +1,27 @@
 """On a real Ray cluster of this machine alone."""
 
+import ipaddress
+import os
+from contextlib import suppress
+from pathlib import Path
+
 import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
+import ray
 from pyarrow import parquet
 
 import likewise
 from likewise.auto import labelling as auto
 from likewise.distributed import stream
-from likewise.distributed.cluster import connected
+from likewise.distributed.cluster import connected, spread
+from likewise.errors import WorkError
+from likewise.llms.protocol import Answer
+from likewise.predictions import TOO_LONG
+from likewise.remarks import Remark, remark
 from likewise.tables.pieces import Pieces
-from tests.conftest import ENCODER, LLM, topic_rows
+from tests.conftest import ENCODER, LLM, NoisyLLM, topic_rows
 
 ROWS = topic_rows(1500)
 
@@ -44,7 +54,7 @@ def table(tmp_path, monkeypatch):
 
 
 def test_two_workers_agree_with_one_process_though_one_is_killed(cluster, table, tmp_path, run, monkeypatch):
-    spread, killed = stream.spread, []
+    killed = []
 
     def with_a_kill(*arguments):
         for number, done in enumerate(spread(*arguments)):
@@ -77,6 +87,58 @@ def test_workers_ask_the_llm_within_its_rows(cluster, table, tmp_path, monkeypat
     assert result.stats["decided_by"]["llm"] == 40
     assert sum(row["decided_by"] == "llm" for row in result.table) == result.stats["decided_by"]["llm"]
     assert result.stats["rows"] == len(result.predicted) == 80
+
+
+def test_a_workers_llm_failures_are_reported(cluster, tmp_path, monkeypatch):
+    class FailsOnWorkers(NoisyLLM):
+        home = os.getpid()
+
+        def choose(self, choices):
+            failed = [[Answer(failure=TOO_LONG)] * len(choice.rows) for choice in choices]
+            return super().choose(choices) if os.getpid() == self.home else failed
+
+    monkeypatch.setattr(auto, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(auto, "FIRST_LLM_ROWS", 10)
+    parquet.write_table(pa.table({"text": [text for text, _ in ROWS[:40]]}), tmp_path / "few.parquet")
+    options = {"labels": ["food", "money"], "encoder": ENCODER, "llm": FailsOnWorkers(), "llm_rows": 40}
+    result = likewise.label(tmp_path / "few.parquet", output=tmp_path / "out.parquet", ray=True, **options)
+    failed = sum("LLM:" in (row["note"] or "") for row in result.table)
+    assert failed == 20 and any(f"no answer for {failed} of the rows" in text for text in result.remarks)
+
+
+def test_a_workers_remarks_and_errors_reach_the_user(cluster):
+    def work(part):
+        if part:
+            raise WorkError("The GPU is full.")
+        remark("The cache was damaged.")
+
+    with pytest.warns(Remark, match="cache was damaged"):
+        list(spread(work, [0], 1, {"num_cpus": 1}))
+    with pytest.raises(WorkError, match="^A Ray worker failed: The GPU is full. Nothing was written.$"):
+        list(spread(work, [1], 1, {"num_cpus": 1}))
+
+
+def test_a_worker_that_always_dies_ends_the_job_with_a_message(cluster, monkeypatch):
+    monkeypatch.setattr("likewise.distributed.cluster.ATTEMPTS", 1)
+    with pytest.raises(WorkError, match="kept dying"):
+        list(spread(lambda _: os._exit(1), [0], 1, {"num_cpus": 1}))
+
+
+def test_the_local_cluster_keeps_to_loopback_and_reports_no_usage(cluster):
+    """By looking at its own processes, while a worker runs."""
+    done = spread(lambda _: os.getpid(), [0], 1, {"num_cpus": 1})
+    next(done)
+    processes, addresses = [psutil.Process(), *psutil.Process().children(recursive=True)], []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            addresses += [end.ip for one in process.net_connections() for end in (one.laddr, one.raddr) if end]
+    assert not list(done)
+    addresses += [node["NodeManagerAddress"] for node in ray.nodes()]
+    assert len(addresses) > 5
+    assert all(ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback for address in addresses)
+    variables = next(child for child in psutil.Process().children() if child.name() == "gcs_server").environ()
+    assert variables["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert Path(variables["HOME"], "ray_bootstrap_config.yaml").is_file()
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pickle
 import secrets
 import site
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -20,10 +21,16 @@ from ray._private import ray_constants
 
 from likewise import progress
 from likewise.errors import InputError, WorkError
+from likewise.remarks import collecting, remark
 
 LOCAL = "local"
 HOME_VARIABLES, OWN_HOME = ("HOME", "USERPROFILE"), "LIKEWISE_OWN_HOME"
 MOST_THREADS = 8  # of a worker without a GPU; each worker holds its own copy of the models
+ATTEMPTS = 4  # at a part whose worker dies; Ray would try without end
+KEPT_DYING = (
+    "It kept dying, most likely for lack of memory. Choose smaller models, give its machine more memory, or run "
+    "without --ray."
+)
 
 
 @contextmanager
@@ -54,11 +61,11 @@ def _join(address: str) -> None:
 def _home() -> tempfile.TemporaryDirectory[str]:
     """Even with usage reports off, Ray asks cloud metadata addresses where it runs, unless its home has this file."""
     home, token = tempfile.TemporaryDirectory(), Path(".ray", "auth_token")
-    Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
+    Path(home.name, "ray_bootstrap_config.yaml").write_bytes(b"{}")
     (home.name / token).parent.mkdir(mode=0o700)
     (home.name / token).touch(mode=0o600)
     own = Path.home() / token  # this process may have loaded it already
-    (home.name / token).write_text(own.read_text() if own.exists() else secrets.token_hex(32))
+    (home.name / token).write_bytes(own.read_bytes() if own.exists() else secrets.token_hex(32).encode())
     atexit.register(home.cleanup)
     return home
 
@@ -100,39 +107,74 @@ def seats(use_gpus: bool) -> tuple[int, dict[str, float]]:
 def spread(
     work: Callable[[Any], Any], parts: Sequence[Any], workers: int, each: dict[str, float]
 ) -> Generator[Any, None, None]:
-    """`work` on every part, in order. Ray gives a lost worker's parts to another."""
+    """`work` on every part, in order. Ray gives a lost worker's parts to another. Workers' remarks are made here."""
     context = ray.data.DataContext.get_current().copy()
     context.execution_options.preserve_order = True
     context.enable_progress_bars = context.print_on_execution_start = False
     logger, level = logging.getLogger("ray.data"), logging.getLogger("ray.data").level
     logger.setLevel(logging.CRITICAL)
+    attempts = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Attempts).remote(ATTEMPTS)
     try:
         with ray.data.DataContext.current(context):
-            todo = ray.data.from_items([{"part": pickle.dumps(part)} for part in parts], override_num_blocks=len(parts))
+            rows = [{"number": number, "part": pickle.dumps(part)} for number, part in enumerate(parts)]
+            todo = ray.data.from_items(rows, override_num_blocks=len(parts))
             done = todo.map(
                 _Worker,
-                fn_constructor_args=[[ray.put(cloudpickle.dumps(work))]],
+                fn_constructor_args=[[ray.put(cloudpickle.dumps(work))], attempts],
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
                 **each,  # type: ignore[arg-type]
             )
-            yield from (pickle.loads(row["done"]) for row in done.iter_rows())
+            for row in done.iter_rows():
+                result, remarks, failure = pickle.loads(row["done"])
+                for text in remarks:
+                    remark(text)
+                if failure:
+                    raise WorkError(f"{failure} Nothing was written.")
+                yield result
     except ray.exceptions.RayError as error:
-        cause = str(getattr(error, "cause", error)).strip().rpartition("\n")[2] or type(error).__name__
-        raise WorkError(
-            f"A Ray worker failed: {cause.rstrip('.')}. Every worker needs this version of likewise, the models, and "
-            "the table under the same path. Nothing was written."
-        ) from error
+        raise WorkError(f"{_explained(error)} Nothing was written.") from error
     finally:
         logger.setLevel(level)
+        ray.kill(attempts)  # type: ignore[arg-type]
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, InputError | WorkError):
+        return f"A Ray worker failed: {error}"
+    cause = str(getattr(error, "cause", error)).strip().rpartition("\n")[2] or type(error).__name__
+    return (
+        f"A Ray worker failed: {cause.rstrip('.')}. Every worker needs this version of likewise, the models, and "
+        "the table under the same path."
+    )
+
+
+class _Attempts:
+    """Counts how often each part was begun. It is a process of its own, and so outlives the workers."""
+
+    def __init__(self, most: int) -> None:
+        self.most, self.begun = most, Counter[int]()
+
+    def may_begin(self, number: int) -> bool:
+        self.begun[number] += 1
+        return self.begun[number] <= self.most
 
 
 class _Worker:
-    def __init__(self, stored: list[Any]) -> None:
-        self.stored, self.work = stored[0], None
+    def __init__(self, stored: list[Any], attempts: Any) -> None:
+        self.stored, self.attempts, self.work = stored[0], attempts, None
         if home := os.environ.get(OWN_HOME):
             os.environ.update(dict.fromkeys(HOME_VARIABLES, home))
 
-    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        # Not while starting: Ray would retry a failure there without end.
-        self.work = self.work or pickle.loads(ray.get(self.stored))
-        return {"done": pickle.dumps(self.work(pickle.loads(row["part"])))}
+    def __call__(self, row: dict[str, Any]) -> dict[str, bytes]:
+        """A failure is sent back in words, since Ray hides the cause of an error that is raised here."""
+        result, failure = None, ""
+        with collecting([]) as remarks:
+            try:
+                if not ray.get(self.attempts.may_begin.remote(int(row["number"]))):
+                    raise WorkError(KEPT_DYING)
+                # Not while starting: Ray would retry a failure there without end.
+                self.work = self.work or pickle.loads(ray.get(self.stored))
+                result = self.work(pickle.loads(row["part"]))
+            except Exception as error:
+                failure = _explained(error)
+        return {"done": pickle.dumps((result, remarks, failure))}

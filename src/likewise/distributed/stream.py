@@ -24,7 +24,8 @@ from likewise.job.prepare import Job
 from likewise.job.run import Run, job_stats, open_backends
 from likewise.job.where import rows_where
 from likewise.options import Options
-from likewise.predictions import Item, Outcome
+from likewise.predictions import CAPPED, Item, Outcome
+from likewise.remarks import remark
 from likewise.tables.arrow import to_array, to_arrow
 from likewise.tables.pieces import Piece, Pieces
 from likewise.tables.table import Column
@@ -97,6 +98,9 @@ def run_on_ray(pieces: Pieces, path: Path, address: str, options: Options) -> Ru
         )
         backends.unload()  # a worker may share this machine's GPU
         counts, by_worker = _write(pieces, todo, spread(worker, todo, workers, each), path)
+    for failure, rows in counts.failures.most_common(3):
+        if failure != CAPPED:
+            remark(f"The LLM gave no answer for {rows:,} of the rows ({failure}). Their notes say so.")
     usages = {role: sum((some[role] for some in by_worker), usage) for role, usage in backends.usages().items()}
     stats = job_stats(job, options, backends, usages, counts, found.open_rows)
     stats |= {"figures": outcome.figures, "workers": len(by_worker), "seconds": round(time.perf_counter() - start, 2)}
