@@ -14,6 +14,8 @@ from likewise.errors import InputError, WorkError
 from likewise.review.session import MODES, Session
 
 HOST = "127.0.0.1"
+# Python asks the Windows registry, which often calls scripts plain text. Browsers then refuse to run them.
+MIME_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -36,6 +38,9 @@ def make_app(session: Session, token: str) -> Flask:
     @app.after_request
     def add_headers(response: Response) -> Response:
         response.headers.update(HEADERS)
+        suffix = "html" if request.path == "/" else request.path.rpartition(".")[2]
+        if response.status_code == 200 and suffix in MIME_TYPES:
+            response.mimetype = MIME_TYPES[suffix]
         return response
 
     @app.errorhandler(InputError)
