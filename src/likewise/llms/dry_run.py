@@ -2,13 +2,7 @@
 
 import json
 import random
-from collections.abc import Sequence
 
-import torch
-
-from likewise.llms.local.trie import Trie
-from likewise.llms.local.writer import AnyWriter
-from likewise.llms.protocol import Usage
 from likewise.llms.served.budget import CHAT_OVERHEAD, estimate_tokens
 from likewise.llms.served.client import ATTEMPTS, Reply, Request, Server
 
@@ -29,20 +23,3 @@ class SilentServer(Server):
             self.usage.prompt_tokens += estimate_tokens(request.prompt) + CHAT_OVERHEAD
             self.usage.completion_tokens += estimate_tokens(text)
         return Reply(text)
-
-
-class CountingRunner:
-    def __init__(self, usage: Usage, vocabulary: int) -> None:
-        self.usage, self.vocabulary, self.chance = usage, vocabulary, random.Random(0)
-
-    def score(self, pairs: Sequence[tuple[list[int], list[int]]]) -> list[list[float]]:
-        self.usage.prompt_tokens += len(Trie([(prompt + rest)[:-1] for prompt, rest in pairs]))
-        return [[-self.chance.expovariate(1) for _ in rest] for _, rest in pairs]
-
-    def write(self, prompts: Sequence[list[int]], writers: Sequence[AnyWriter]) -> None:
-        self.usage.prompt_tokens += len(Trie(prompts))
-        logits = torch.zeros(self.vocabulary)
-        logits[-1] = 1
-        for writer in writers:
-            while not writer.done:
-                self.usage.completion_tokens += len(writer.write(logits))

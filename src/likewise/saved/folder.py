@@ -9,7 +9,7 @@ from safetensors import numpy as tensors
 from likewise.auto.distilled import Student
 from likewise.auto.kinds import KINDS
 from likewise.auto.novelty import Novelty
-from likewise.encoders.encoder import unit
+from likewise.encoders.encoder import Encoder, unit
 from likewise.errors import InputError
 from likewise.job.layout import Layout
 from likewise.job.taught import Taught
@@ -70,7 +70,11 @@ def load(folder: PathName, *, device: str | None = None, no_cache: bool = True) 
     student = kind(
         kind.open_encoders(files, find_hardware(device), Cache(not no_cache)), Network(**part("network.")), novelty
     )
-    if (probe := _probe(student)).shape != arrays["probe"].shape or probe @ arrays["probe"] < 0.99:
+    probe = _probe(student)
+    if probe.size > arrays["probe"].size and isinstance(student.encoders[0], Encoder):
+        student.encoders[0].use_last_layer_only()
+        probe = _probe(student)
+    if probe.shape != arrays["probe"].shape or probe @ arrays["probe"] < 0.99:
         raise InputError(
             f"The encoder {files[0].name!r} has changed since {folder} was saved. Restore it, or save the model again."
         )

@@ -75,7 +75,7 @@ def writing(path: Path, role: Role = "other", *, vouched: bool = False) -> Itera
 
 def write_json_file(value: object, path: Path, *, vouched: bool = False) -> None:
     with writing(path, vouched=vouched) as draft:
-        draft.write_text(json.dumps(value, indent=1) + "\n")
+        draft.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
 
 
 def _spare(path: Path, new_digest: str, role: Role) -> None:
@@ -104,7 +104,7 @@ def _record_of(path: Path) -> Path:
 
 def _recorded(path: Path) -> dict[str, str]:
     try:
-        return dict(zip(("digest", "role"), _record_of(path).read_text().split(), strict=True))
+        return dict(zip(("digest", "role"), _record_of(path).read_text("utf-8").split(), strict=True))
     except (OSError, ValueError):
         return {}
 
@@ -113,8 +113,8 @@ def _record(path: Path, digest: str, role: Role) -> None:
     with suppress(OSError):  # without a record, the next run only keeps a copy that nobody needs
         record = _record_of(path)
         record.parent.mkdir(exist_ok=True)
-        record.with_name(".gitignore").write_text("*\n")
-        record.write_text(f"{digest} {role}\n")
+        record.with_name(".gitignore").write_text("*\n", encoding="utf-8")
+        record.write_text(f"{digest} {role}\n", encoding="utf-8")
 
 
 def _draft_of(path: Path) -> Path:
