@@ -93,7 +93,8 @@ def public(call: Callable[Arguments, Any]) -> Callable[[Callable[[Any], Returned
         def called(*arguments: Any, **given: Any) -> Returned:
             for name in given.keys() - signature.parameters.keys():
                 value = given.pop(name)
-                if name not in defaults or value not in (None, defaults[name]):  # others ask for nothing
+                asks_nothing = value is None or (isinstance(value, str | int | float) and value == defaults.get(name))
+                if name not in defaults or not asks_nothing:
                     advice = suggestion(name, signature.parameters) or " Leave it out."
                     raise InputError(f"{function.__name__} has no option {name!r}.{advice}")
             given = {name: list(one) if isinstance(one, zip) else one for name, one in given.items()}  # read only once

@@ -74,7 +74,7 @@ class TaskOptions(RowOptions):
 @dataclass(frozen=True, kw_only=True)
 class DeviceOptions(Group):
     no_cache: bool = flag("Neither read nor write the cache.", hidden=True)
-    device: str | None = option("NAME", "cpu, cuda, cuda:1 ... [a GPU if there is one]", hidden=True)
+    device: str | None = option("NAME", "cpu, cuda, cuda:1 or mps [a GPU if there is one]", hidden=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,7 +57,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_ = np.array([values[i] for i in self._order], dtype=object if mixed else None)
         counts = np.bincount(np.array(job.task.examples.answers, int), minlength=len(values)) + 1
         self._model, self._priors = model, counts / counts.sum()
-        self._most_llm_rows = llm_rows(backends, 10**9, 1.0)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -65,7 +64,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         texts = _texts(X)
         probabilities, filled = np.tile(self._priors, (len(texts), 1)), [row for row, text in enumerate(texts) if text]
-        found = self._model.predict([texts[row] for row in filled], self._most_llm_rows, probabilities=True)
+        found = self._model.predict(
+            [texts[row] for row in filled], llm_rows(self._model.head.backends, len(filled), 1.0), probabilities=True
+        )
         probabilities[filled] = probabilities_in(found, len(self.classes_))
         if failures := [one.failure for one in found if one.failure]:
             remark(f"The encoder decided {len(failures):,} rows alone: {failures[0]}.")

@@ -65,18 +65,20 @@ def _remark_on_unseen(model: Model) -> None:
 
 
 def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
-    llm, share = backends.llm, 1.0 if model.head.needs_teacher else UNSURE_SHARE
-    budget, teacher = llm_rows(backends, rows, share), KINDS[model.task.target.name].teacher(model, llm)
+    llm = backends.llm
+    teacher = KINDS[model.task.target.name].teacher(model, llm)
     if teacher is None:
         remark(f"On a trial, {llm.name} added nothing to the encoder, so it gets no say.")
         return model
+    share = 1.0 if model.head.needs_teacher or teacher.least_gain else UNSURE_SHARE  # it stops by itself if it can
+    budget = llm_rows(backends, rows, share)
     if isinstance(llm, LocalLLM) and budget and teacher.price:
         seconds = progress.duration(local_seconds(budget * teacher.price, llm.hardware, llm.files))
         progress.say(f"Asking {llm.name} about {budget:,} rows should take about {seconds}.")
     if (beyond := rows - len(model.head.sample)) and teacher.price:  # so that a cap is not spent on the first chunks
         budget = int(min(budget, backends.asking.affordable_tokens / teacher.price + teacher.batch))
     spare = min(budget * beyond // max(1, rows), max(0, budget - FIRST_LLM_ROWS))
-    before = _mean_confidence(model.priors(model.head.sample[: model.head.search_rows]))
+    before = _mean_confidence(model.predict(model.head.sample[: model.head.search_rows]))
     teacher.figures |= {"most_llm_rows": budget, "accuracy_without_llm": before}
     share, thrifty = budget / rows if rows and share < 1 else share, backends.asking.llm_rows is None
     return replace(teach(model, teacher, budget - spare, share, thrifty=thrifty), spare_rows=spare)
@@ -99,17 +101,20 @@ def _bought(model: Model, teacher: Teacher, predictions: Sequence[Prediction], r
 
 def spending(tokens: float, rows: int, asking: LLMOptions) -> dict[str, float]:
     """The tokens for so many rows and, where prices are given, their cost."""
-    cost = asking.cost(tokens - rows * REPLY_TOKENS, rows * REPLY_TOKENS)
+    written = min(tokens / 2, rows * REPLY_TOKENS)
+    cost = asking.cost(tokens - written, written)
     return {"tokens": round(tokens)} | ({} if asking.price_in is None else {"cost": cost})
 
 
 def llm_rows(backends: Backends, rows: int, share: float) -> int:
-    """How many of so many rows may go to the LLM, where a local one would get this share of them."""
+    """How many of so many rows may go to the LLM, where `auto` would send it this share of them."""
     if (wanted := backends.asking.llm_rows) is not None:
         return rows if wanted == "all" else min(rows, int(wanted))
     if backends.asking.base_url:
-        return min(rows, max(SERVED_ROWS, math.ceil(round(rows * UNSURE_SHARE, 6))))
-    return min(math.ceil(round(rows * share, 6)), CPU_LLM_ROWS if backends.hardware.on_cpu else rows)
+        most = max(SERVED_ROWS, math.ceil(round(rows * UNSURE_SHARE, 6)))
+    else:
+        most = CPU_LLM_ROWS if backends.hardware.on_cpu else rows
+    return min(math.ceil(round(rows * share, 6)), most)
 
 
 def label_items(model: Model, items: Sequence[Item]) -> list[Prediction]:

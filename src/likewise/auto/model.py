@@ -1,7 +1,7 @@
 """The one fitted model, under `label`, `pick`, `review`, `Classifier` and Ray's workers; and what can teach it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -66,20 +66,22 @@ class Model:
         by_head = iter(self.head.predict([item for item in items if item not in answered]))
         return [asked[item] if item in answered else _revised(next(by_head), asked.get(item)) for item in items]
 
-    def worth_asking(self, items: Sequence[Item], priors: Sequence[Prediction], most: int) -> list[int]:
+    def worth_asking(
+        self, items: Sequence[Item], priors: Sequence[Prediction], most: int, settled: Container[Item]
+    ) -> list[int]:
         """The places of the items that gain most from the teacher, in their own order."""
         if not (self.teacher and most):
             return []
         gains = self.teacher.gains(self, items, priors)
         order = np.argsort(-gains, kind="stable")[: (gains >= self.least_gain).sum()].tolist()
-        return sorted([place for place in order if items[place] not in self.known.asked][:most])
+        return sorted([place for place in order if items[place] not in settled][:most])
 
     def predict(self, items: Sequence[Item], ask: int = 0, *, probabilities: bool = False) -> list[Prediction]:
-        """Chunk by chunk. At most `ask` of the items go to the teacher."""
-        predictions: list[Prediction] = []
+        """Chunk by chunk. At most `ask` of the items beyond the sample go to the teacher."""
+        predictions, settled = list[Prediction](), {*self.head.sample, *self.known.asked} if ask else set()
         for start, chunk in progress.chunks("Labelling", items, CHUNK_ROWS):
             found = self.priors(chunk)
-            places = self.worth_asking(chunk, found, share_of(ask, start, len(chunk), len(items)))
+            places = self.worth_asking(chunk, found, share_of(ask, start, len(chunk), len(items)), settled)
             if self.teacher and places:
                 answers = self.teacher.ask(self, [chunk[i] for i in places], [found[i] for i in places])
                 for place, answer in zip(places, answers, strict=True):
@@ -94,7 +96,7 @@ def _revised(prior: Prediction, said: Prediction | None) -> Prediction:
         return prior
     if said.answer is not None:
         return said
-    return replace(prior, notes=prior.notes & ~Note.NOT_ASKED, failure=said.failure)
+    return replace(prior, notes=prior.notes & ~Note.NOT_ASKED, failure=said.failure) if said.failure else prior
 
 
 def share_of(budget: int, start: int, count: int, total: int) -> int:

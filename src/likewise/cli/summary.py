@@ -26,7 +26,7 @@ def say_summary(stats: dict[str, Any], output: Path) -> None:
         say(f"LLM: {_spending(llm)}" + (f"; {llm['cached']:,} answers came from the cache." if llm["cached"] else "."))
     if "asking_more" in (figures := stats.get("figures", {})):
         before, after = figures["accuracy_without_llm"], figures["accuracy_with_llm"]
-        say(f"Estimated accuracy: {before:.1%} without the LLM, {after:.1%} with it.")
+        say(f"Estimated accuracy: {f'{before:.1%} without the LLM, ' * bool(before)}{after:.1%} with it.")
         if (more := figures["asking_more"])["rows"]:
             say(f"--llm-rows all would add about {100 * more['gain']:.1f} points, for {_price(more)} more.")
     if groups := stats.get("figures", {}).get("other_groups"):

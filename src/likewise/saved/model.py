@@ -78,7 +78,7 @@ class SavedModel:
             raise InputError(
                 f"This model labels {self.layout.kind}. Name its columns with --{'pair' if text else 'text'}."
             )
-        task = Task(self.labels.names, self.labels.descriptions)
+        task = Task(self.labels.names, self.labels.descriptions, paired=layout.paired, target=layout.target)
         if self.taught is None and table.find(layout.label):
             remark("This model does not know its examples. A score on rows that it learnt from would flatter it.")
         items, chosen, taught = layout.items(table), chosen_rows(table, options), self.taught or Taught()
