@@ -4,20 +4,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from likewise.auto.distilled import ClassStudent, SpanStudent, Student
+from likewise.auto.distilled_multi import MultiStudent
 from likewise.auto.head.base import Head
 from likewise.auto.head.classes import FEW_LABELS
 from likewise.auto.head.inference import fit_class_head
+from likewise.auto.head.multi import MultiHead
 from likewise.auto.head.spans import SpanHead
 from likewise.auto.known import Known
 from likewise.auto.model import Model, Teacher
 from likewise.auto.teachers.marking import marker
+from likewise.auto.teachers.multi import set_teacher
 from likewise.auto.teachers.reranking import reranker
-from likewise.auto.teachers.served import served_teacher
+from likewise.auto.teachers.trial import served_teacher
 from likewise.auto.teachers.zero_shot import zero_shot_teacher
 from likewise.backends import Backends
 from likewise.llms.protocol import LLM
 from likewise.predictions import Item
 from likewise.targets.classes import CLASSES
+from likewise.targets.multi import MULTI
 from likewise.targets.spans import SPANS
 from likewise.task import Task
 
@@ -38,5 +42,6 @@ def _class_teacher(model: Model, llm: LLM) -> Teacher | None:
 
 KINDS = {
     CLASSES.name: Kind(fit_class_head, _class_teacher, ClassStudent),
+    MULTI.name: Kind(MultiHead.fit, set_teacher, MultiStudent),
     SPANS.name: Kind(SpanHead.fit, marker, SpanStudent),
 }

@@ -13,7 +13,7 @@ from likewise.auto.known import Known
 from likewise.auto.loop import teach
 from likewise.auto.model import Model, Teacher
 from likewise.auto.other import Other, fit_novelty, without_other
-from likewise.auto.teachers.prompts import REPLY_TOKENS
+from likewise.auto.teachers.prompts import ANSWER_TOKENS
 from likewise.auto.teachers.reranking import TRIAL_ROWS
 from likewise.auto.teachers.shortlists import tokens_a_row
 from likewise.backends import Backends
@@ -101,7 +101,7 @@ def _bought(model: Model, teacher: Teacher, predictions: Sequence[Prediction], r
 
 def spending(tokens: float, rows: int, asking: LLMOptions) -> dict[str, float]:
     """The tokens for so many rows and, where prices are given, their cost."""
-    written = min(tokens / 2, rows * REPLY_TOKENS)
+    written = min(tokens / 2, rows * ANSWER_TOKENS)
     cost = asking.cost(tokens - written, written)
     return {"tokens": round(tokens)} | ({} if asking.price_in is None else {"cost": cost})
 

@@ -41,8 +41,8 @@ def pick_items(model: Model, count: int, barred: Collection[Item] = ()) -> list[
 
 
 def _doubt(prior: Prediction) -> float:
-    """One less the margin, where there is a runner-up."""
-    if prior.runner_up is None:
+    """One less the margin, where one label beat a runner-up."""
+    if prior.runner_up is None or not isinstance(prior.answer, int):
         return 1 - (prior.confidence or 0)
     return 1 - prior.probabilities[prior.answer] + prior.probabilities[prior.runner_up]
 

@@ -77,8 +77,10 @@ class Network:
     out_bias: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray, targets: np.ndarray, classes: int, seed: int) -> "Network":
-        """`targets` are labels, or rows of probabilities."""
+    def fit(
+        cls, features: np.ndarray, targets: np.ndarray, classes: int, seed: int, *, exclusive: bool = True
+    ) -> "Network":
+        """`targets` are labels, or rows of probabilities. Those of `exclusive` classes sum to 1."""
         some = features[:: -(-len(features) // 10_000)].astype(np.float32)
         centre, scale = some.mean(0), some.std(0) + 0.05 * some.std() + 1e-6
         inputs, wanted, shift, stretch = map(torch.from_numpy, (features, targets, centre, 1 / scale))
@@ -88,7 +90,10 @@ class Network:
 
         def loss(rows: np.ndarray) -> Tensor:
             mask = masks[random.integers(3 * NETWORK_BATCH) :][: len(rows)]
-            return nn.functional.cross_entropy(model((inputs[rows].float() - shift) * mask), wanted[rows])
+            logits = model((inputs[rows].float() - shift) * mask)
+            if exclusive:
+                return nn.functional.cross_entropy(logits, wanted[rows])
+            return classes * nn.functional.binary_cross_entropy_with_logits(logits, wanted[rows])
 
         epochs = int(np.clip(NETWORK_STEPS * NETWORK_BATCH // len(targets), 4, 100))
         with seeded(seed):

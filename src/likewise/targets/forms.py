@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 from likewise.llms.protocol import LLM
 from likewise.predictions import Item, Note, Prediction, flat
@@ -49,6 +49,8 @@ class Form(ABC):
     cue: str = " Prediction:"
     gap: str = "\n"  # after a demonstration
     geometric_mean: bool = False  # of a written answer's token probabilities, in place of their product
+
+    wanted: ClassVar[str] = "the one label that fits it best"
 
     @property
     @abstractmethod

@@ -20,6 +20,8 @@ NONE = "none"
 
 
 class MultiForm(ClassForm):
+    wanted = "every label that applies to it. That may be several, or none"
+
     def written(self, item: Item, answer: Any) -> str:
         return as_text(NameList(self.task.labels[label] for label in answer))
 

@@ -53,6 +53,21 @@ class Features:
         rows = self.rows | {item: row for row, item in enumerate(new, len(self.rows))}
         return replace(self, rows=rows, points=self.points + points, cut=np.r_[self.cut, cut])
 
+    def vectors(self, items: Sequence[Item], *, smooth: bool = False) -> np.ndarray:
+        graph = self.space.graphs.get("last")
+
+        def of(points: Points) -> np.ndarray:
+            return points.smoothed["topic"] if smooth and graph and graph.reach.mean() > CLOSE else points.compact
+
+        rows, new = self.find(items)
+        vectors = of(self.points)[rows]
+        if len(new):
+            vectors[new] = of(self.place([items[place] for place in new.tolist()])[0])
+        return vectors
+
+    def for_prediction(self) -> "Features":
+        return replace(self, points=replace(self.points[np.arange(0)], compact=self.points.compact))
+
     def find(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:
         """Each item's row; and the places of the items that have none, which get the last row for now."""
         rows = np.array([self.rows.get(item, -1) for item in items], int)
@@ -132,16 +147,7 @@ class RidgeHead(ClassHead):
         return self.predictions(probabilities, cut)
 
     def vectors(self, items: Sequence[Item], *, smooth: bool = False) -> np.ndarray:
-        graph = self.features.space.graphs.get("last")
-
-        def of(points: Points) -> np.ndarray:
-            return points.smoothed["topic"] if smooth and graph and graph.reach.mean() > CLOSE else points.compact
-
-        rows, new = self.features.find(items)
-        vectors = of(self.features.points)[rows]
-        if len(new):
-            vectors[new] = of(self.features.place([items[place] for place in new.tolist()])[0])
-        return vectors
+        return self.features.vectors(items, smooth=smooth)
 
     @property
     def is_blind(self) -> bool:
@@ -152,8 +158,7 @@ class RidgeHead(ClassHead):
         return not len(self.task.examples)
 
     def for_prediction(self) -> Self:
-        points = replace(self.features.points[np.arange(0)], compact=self.features.points.compact)
-        return replace(self, features=replace(self.features, points=points))
+        return replace(self, features=self.features.for_prediction())
 
 
 def _surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
