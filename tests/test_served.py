@@ -12,8 +12,9 @@ import pytest
 
 import likewise
 from likewise.llms.replies import Found
-from likewise.llms.served import client as transport
-from likewise.llms.served.llm import _scored
+from likewise.llms.served import client, transport
+from likewise.llms.served.batches import scored
+from likewise.llms.served.outcomes import Reply
 from likewise.runtime.cache import cache_path
 from tests.conftest import ENCODER, LLM, accuracy, partly_labelled, read_csv, topic_rows
 from tests.real_servers import free_port
@@ -26,7 +27,7 @@ KEY = "sk-very-secret-1234"
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(transport, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(client, "FIRST_WAIT", 0.01)
 
 
 @pytest.fixture
@@ -208,7 +209,7 @@ def test_lpl_with_a_proxy_takes_its_labels_from_the_server():
 
 def test_logprobs_of_a_labels_own_tokens_set_its_score():
     def score(logprob):
-        return _scored(Found(0, 3, 6), transport.Reply("1: red", [("1:", -9.0), (" red", logprob)]), 3).scores
+        return scored(Found(0, 3, 6), Reply("1: red", [("1:", -9.0), (" red", logprob)]), 3).scores
 
     assert score(-0.01)[0] > score(-2.0)[0] > score(-2.0)[1]
     assert score(-0.01)[0] == pytest.approx(-0.02, abs=0.005)

@@ -33,6 +33,7 @@ class Cause(StrEnum):
     CAPPED = "the cap on tokens or money was reached"
     TOO_LONG = "the prompt does not fit the model's window"
     NO_VALID_ANSWER = "no valid answer"
+    REFUSED = "the server refused this text"
     REQUEST_FAILED = "the request failed"
 
 

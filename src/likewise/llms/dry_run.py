@@ -4,16 +4,21 @@ import json
 import random
 
 from likewise.llms.served.budget import CHAT_OVERHEAD, estimate_tokens
-from likewise.llms.served.client import ATTEMPTS, Reply, Request, Server
+from likewise.llms.served.client import Server
+from likewise.llms.served.dialect import Request
+from likewise.llms.served.outcomes import Reply
 
 
 class SilentServer(Server):
     def connect(self) -> None:
         self.gives_logprobs = True
 
-    def send(self, request: Request, attempts: int = ATTEMPTS) -> Reply:
-        text = " word" * (request.max_tokens // 2)
-        if request.schema:
+    def send(self, request: Request) -> Reply:
+        text, written = " word" * (request.max_tokens // 2), 0
+        if request.schema and "rows" not in request.schema["properties"]:
+            text = json.dumps({name: [] for name in request.schema["properties"]})
+            written = request.max_tokens // 4
+        elif request.schema:
             row, chance = request.schema["properties"]["rows"]["items"]["properties"], random.Random(request.prompt)
             labels = row["label"].get("enum", [""])
             sure = {"sure": "high"} if "sure" in row else {}
@@ -21,5 +26,5 @@ class SilentServer(Server):
         with self._lock:
             self.usage.requests += 1
             self.usage.prompt_tokens += estimate_tokens(request.prompt) + CHAT_OVERHEAD
-            self.usage.completion_tokens += estimate_tokens(text)
-        return Reply(text)
+            self.usage.completion_tokens += written or estimate_tokens(text)
+        return Reply(text.strip())

@@ -1,9 +1,9 @@
 """What can be asked of an LLM, local or served. Every call takes a list, so that work can be shared."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from likewise.predictions import Failure
 from likewise.tally import Tally
@@ -48,6 +48,22 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class Structured:
+    """A question whose answer is JSON. Only a whole answer that `is_valid` counts, and is kept."""
+
+    context: str  # the instruction and any demonstrations
+    question: str
+    max_tokens: int
+    schema: Mapping[str, Any]
+    is_valid: Callable[[str], bool]
+
+
+def object_schema(**properties: Any) -> dict[str, Any]:
+    """As strict servers want it: every property is required, and no other is allowed."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+@dataclass(frozen=True)
 class Writing:
     """A request for free text."""
 
@@ -57,6 +73,8 @@ class Writing:
     one_line: bool = False
     temperature: float = 0.0
     seed: int = 0
+    # The same request, for a served model. A local one is too small to gain from it, and completes the prompt.
+    structured: Structured | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}')
+OBJECT = re.compile(r'\{(?:[^{}"\\]++|"(?:[^"\\]++|\\.)*+")*+\}')
 LINE = re.compile(r"^[^\w\n]*(?:(?:row|id|item|text)[^\w\n]*)?(\d+)[\"'*]*[^\S\n]*[-.:)\]|=>,–]+(.*)$", re.I | re.M)
 LONE = re.compile(r"^\W*(?:label|answer|prediction)\W*?:", re.I)
-THINKING = re.compile(r"<think>.*?(</think>|$)", re.S)
+THINKING_STARTS = re.compile(r"<(think|thinking|thought|reasoning)>|\[THINK\]|<\|channel\|?>(analysis|thought)")
+THINKING_ENDS = re.compile(
+    r"</(think|thinking|thought|reasoning)>|\[/THINK\]|<channel\|>|<\|channel\|>final.{0,40}?<\|message\|>"
+)
 NEGATION = re.compile(r"\b(not|no|non|neither|never|cannot|isn t|can t)\b")
 
 
@@ -38,12 +41,29 @@ def numbered(ids: Sequence[int], rows: Sequence[str]) -> str:
     return "\n".join(f"{number}: {json.dumps(row, ensure_ascii=False)}" for number, row in zip(ids, rows, strict=True))
 
 
+def answer_span(reply: str) -> tuple[int, int]:
+    """What follows the last thought. A chat template may have opened the first, and a cut may leave one open."""
+    if is_json(reply):  # a tag in it is quoted from a row
+        return 0, len(reply)
+    start = max((match.end() for match in THINKING_ENDS.finditer(reply)), default=0)
+    opened = THINKING_STARTS.search(reply, start)
+    return start, opened.start() if opened else len(reply)
+
+
+def is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text, strict=False), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
 def read_answers(reply: str, ids: Sequence[int], options: Sequence[str], *, whole: bool = True) -> dict[int, Found]:
     """By the row's place in `ids`. A row that is given two different labels has none.
 
     In a reply that is not `whole`, the last line may end in the middle of a label, and is not trusted.
     """
-    reply = THINKING.sub(lambda match: " " * len(match[0]), reply)
+    start, end = answer_span(reply)
+    reply = " " * start + reply[start:end]
     places = {str(number): place for place, number in enumerate(ids)}
     offers: dict[int, list[Found | None]] = {}
     claims = list(_in_objects(reply)) or list(_in_lines(reply if whole else reply[: reply.rfind("\n") + 1]))
@@ -63,7 +83,7 @@ def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
     for match in OBJECT.finditer(reply):
         try:
             pairs = json.loads(match[0], object_pairs_hook=list, strict=False)
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
         record = {key.lower(): value for key, value in pairs}
         if "label" in record:
@@ -72,7 +92,8 @@ def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
             pairs = [(record.get("id", ""), record["label"])]
         for number, value in pairs:
             label = value if isinstance(value, str) else json.dumps(value)
-            start = match.start() + max(0, match[0].rfind(label))
+            after_key = match[0].lower().find('"label"') + len('"label"') if "label" in record else 0
+            start = match.start() + max(0, match[0].find(label, after_key))
             yield str(number).strip(), label, start, start + len(label), str(record.get("sure", "")).strip().lower()
 
 

@@ -1,236 +1,217 @@
-"""One chat request to an OpenAI-compatible server: its key, its dialect, retries and backing off."""
+"""Send a request to an OpenAI-compatible server, and act on each outcome until there is an answer or a failure."""
 
-import json
-import os
 import random
-import socket
 import threading
 import time
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from ipaddress import ip_address
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
-
-import openai
 
 from likewise.errors import InputError
-from likewise.llms.protocol import Usage
-from likewise.llms.served.budget import CHAT_OVERHEAD, Budget, estimate_tokens, most_tokens
-from likewise.predictions import Cause
+from likewise.llms.protocol import Usage, object_schema
+from likewise.llms.served import outcomes
+from likewise.llms.served.budget import Budget, most_tokens
+from likewise.llms.served.dialect import MOST_ROOM, OPTIONAL, Dialect, Request
+from likewise.llms.served.outcomes import Drop, Fault, Halt, NeedsRoom, Outcome, Refused, Reply, Wait
+from likewise.llms.served.transport import TooLarge, Transport
+from likewise.predictions import CAPPED, Cause, Failure
+from likewise.remarks import remark
 
-ATTEMPTS = 6
-FIRST_WAIT, LONGEST_WAIT = 0.25, 120.0  # seconds
+ATTEMPTS = 6  # at a request that fails in passing
+BILLED_ATTEMPTS = 2  # where each may be paid for
+FIRST_WAIT, LONGEST_BACKOFF = 0.25, 60.0  # seconds
+PATIENCE = 1200  # seconds of nothing but rate limits
 FAILURES_IN_A_ROW = 6  # requests that used up their attempts; then the server is taken to be gone
-# What a server may refuse, in the order given up, with the words by which its error names each.
-OPTIONAL = {
-    "logprobs": ("logprob",),
-    "seed": ("seed",),
-    "schema": ("response_format", "schema"),
-    "temperature": ("temperature",),
-    "max_tokens": ("max_tokens",),
-}
-TRIAL_SCHEMA = {
-    "type": "object",
-    "properties": {"ok": {"type": "array", "items": {"type": "integer", "enum": [1]}, "minItems": 1, "maxItems": 1}},
-    "required": ["ok"],
-    "additionalProperties": False,
-}
-
-
-@dataclass(frozen=True)
-class Request:
-    prompt: str
-    max_tokens: int
-    schema: dict[str, Any] | None = None
-    temperature: float = 0.0
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str = ""
-    tokens: list[tuple[str, float]] = field(default_factory=list)  # with log-probabilities, where there are any
-    cut_off: bool = False
-    error: str = ""
-    status: int = 200  # 0 where no answer came
-    billed: int = 0  # tokens
-    seconds: float = 0.0
-    cause: Cause = Cause.REQUEST_FAILED  # of the error, if there is one
-
-
-def api_key(base_url: str) -> str:
-    address = urlsplit(base_url)
-    is_openai = address.scheme == "https" and address.hostname == "api.openai.com"
-    key = (os.environ.get("LIKEWISE_API_KEY") or (os.environ.get("OPENAI_API_KEY", "") if is_openai else "")).strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError("The API key holds a line break or another odd character. Set LIKEWISE_API_KEY again.")
-    return key
-
-
-def is_loopback(base_url: str) -> bool:
-    host = (urlsplit(base_url).hostname or "").rstrip(".")
-    with suppress(OSError):
-        host = socket.inet_ntoa(socket.inet_aton(host))  # such as 127.1
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
-
-
-def check_address(base_url: str) -> None:
-    try:
-        address = urlsplit(base_url)
-        valid = address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
-    except ValueError:
-        valid = False
-    if not valid or address.username or address.query:
-        raise InputError(
-            "--base-url must look like http://localhost:11434/v1, with no name, password or query in it. "
-            "A key goes in LIKEWISE_API_KEY."
-        )
+REPLY_BYTES, BYTES_A_TOKEN = 500_000, 300  # a reply's limit; a token's log-probability takes about 100 bytes
+TRIAL = Request(
+    'Reply with the JSON {"ok": [1]}.',
+    32,
+    object_schema(ok={"type": "array", "items": {"type": "integer", "enum": [1]}, "minItems": 1, "maxItems": 1}),
+)
+LONG_TRIAL = replace(TRIAL, max_tokens=1024)
 
 
 class Server:
     def __init__(self, base_url: str, model: str, budget: Budget) -> None:
-        check_address(base_url)
-        self.base_url, self.model, self.budget = base_url, model, budget
-        self.usage = Usage()
-        self.accepts = set(OPTIONAL)
+        self._transport = Transport(base_url)
+        self.base_url, self.model, self.budget = base_url.rstrip("/"), model, budget
+        self.usage, self.dialect = Usage(), Dialect()
         self.gives_logprobs = False
-        self._key = api_key(base_url)
+        self.answers_as: str | None = None  # the name that replies give the model; None until there is one
         self._lock, self._stop = threading.Lock(), threading.Event()
-        self._quiet_until, self._failures = 0.0, 0
-        self._client = _client(base_url, self._key or "none")
+        self._quiet_until, self._answered_at, self._failures = 0.0, time.monotonic(), 0
+        self._names_seen: set[str] = set()
+        self._about_rows: set[str] = set()  # refusals that proved to be about neither the schema nor the account
 
     def connect(self) -> None:
-        """A first small request, which finds a wrong key, model or address, and what the server does not accept."""
-        trial = Request('Reply with the JSON {"ok": [1]}.', 16, TRIAL_SCHEMA)
-        reply = self.send(trial, attempts=4)
-        while reply.status in (400, 422, 500, 501) and self.accepts:
-            named = [name for name, words in OPTIONAL.items() if any(word in reply.error.lower() for word in words)]
-            self.accepts.remove(next(name for name in [*named, *OPTIONAL] if name in self.accepts))
-            reply = self.send(trial, attempts=1)
-        self._failures = self.usage.gave_up = 0
-        self.gives_logprobs = bool(reply.tokens)
-        if reply.error and reply.cause != Cause.CAPPED and reply.status != 200:
-            advice = "Check that the server is running, and that --base-url is right: it usually ends in /v1."
-            if reply.status in (401, 403):
-                advice = "Set LIKEWISE_API_KEY to a key that it accepts."
-            elif reply.status in (400, 404, 422):
-                advice = "Check the model's name in --llm, and that --base-url is right: it usually ends in /v1."
-            raise InputError(f"Cannot use {self.model!r} at {self.base_url}: {reply.error.rstrip('.')}. {advice}")
+        """A first small request, which finds a wrong key, model or address, and the server's dialect."""
+        first = outcome = self._insist(TRIAL, attempts=4)
+        for name in OPTIONAL:  # the server may be refusing a parameter without naming it
+            if isinstance(outcome, Refused | Wait) and outcome.status in (400, 403, 422, 500, 501):
+                efforts = () if name == "reasoning_effort" and self.dialect.room else self.dialect.efforts
+                self.dialect = replace(self.dialect.without([name], {}), efforts=efforts)
+                outcome = self._insist(TRIAL, attempts=1)
+        if isinstance(outcome, Reply) and outcome.cut_off and self.affords(LONG_TRIAL):
+            longer = self._insist(LONG_TRIAL)  # it may be thinking, with no tag to show it until the end
+            outcome = longer if isinstance(longer, Reply) else outcome
+        if isinstance(outcome, Reply):
+            self.gives_logprobs, self.answers_as = bool(outcome.tokens), outcome.model
+        elif isinstance(outcome, Fault):
+            fault = first if isinstance(first, Fault) and not isinstance(outcome, Halt) else outcome
+            raise InputError(f"Cannot use {self.model!r} at {self.base_url}: {self._explained(fault)}.")
 
     def halt(self, reason: str) -> None:
         self.usage.halted = self.usage.halted or reason
         self._stop.set()
 
-    def send(self, request: Request, attempts: int = ATTEMPTS) -> Reply:
-        """Never raises for a fault of the server's. A rate limit pauses every thread."""
-        for attempt in range(attempts):
-            self._stop.wait(max(0.0, self._quiet_until - time.monotonic()))
-            if self.usage.halted:
-                return Reply(error=self.usage.halted, status=0)
-            reply, asked_wait = self._send_once(request)
-            if reply.status in (401, 402, 404) or "insufficient_quota" in reply.error:
-                self.halt(reply.error)
-            if (
-                self.usage.halted
-                or reply.cause == Cause.CAPPED
-                or not (reply.status in (0, 408, 409, 429) or reply.status >= 500)
-            ):
-                self._failures = 0
-                return reply
-            wait = min(LONGEST_WAIT, max(asked_wait, FIRST_WAIT * 2**attempt * random.uniform(0.75, 1.25)))
-            if reply.status == 429:
-                self._quiet_until = max(self._quiet_until, time.monotonic() + max(wait, attempt**2))
-            elif attempt + 1 < attempts:
-                self._stop.wait(wait)
-        self._failures += 1
-        self.usage.gave_up += 1
-        if self._failures >= FAILURES_IN_A_ROW and attempts == ATTEMPTS:
-            self.halt(reply.error)
-        return reply
+    def affords(self, request: Request) -> bool:
+        return self.budget.could_allow(most_tokens(request.prompt), request.max_tokens + self.dialect.least_room)
 
-    def _send_once(self, request: Request) -> tuple[Reply, float]:
-        """The reply, and how long the server asks us to wait."""
-        reserved, used = self.budget.reserve(most_tokens(request.prompt), request.max_tokens), (0, 0)
+    def send(self, request: Request) -> Reply | Failure:
+        """Never raises for a fault of the server's."""
+        outcome = self._insist(request)
+        if (
+            isinstance(outcome, Refused)
+            and outcome.cause in (None, Cause.REFUSED)
+            and outcome.reason not in self._about_rows
+        ):
+            outcome = self._look_into(outcome, request)
+        match outcome:
+            case Reply():
+                self._notice(outcome.model)
+                return outcome
+            case Failure():
+                return outcome
+            case Halt():
+                self.halt(self._explained(outcome))
+                return Failure(Cause.REQUEST_FAILED, self.usage.halted)
+            case Refused() if outcome.cause != Cause.NO_VALID_ANSWER:
+                return Failure(outcome.cause or Cause.REFUSED, self._safe(outcome.reason))
+        with self._lock:
+            self._failures += 1
+            self.usage.gave_up += 1
+        if self._failures >= FAILURES_IN_A_ROW:
+            self.halt(self._safe(outcome.reason))
+        return Failure(Cause.REQUEST_FAILED, self._safe(outcome.reason))
+
+    def _look_into(self, refusal: Refused, request: Request) -> Outcome | Failure:
+        """A refusal may be about the rows or the account. In unknown words, it may also be about the schema."""
+        if not refusal.cause and request.schema and "response_format" not in self.dialect.refused:
+            outcome = self._insist(replace(request, schema=None))
+            if isinstance(outcome, Reply):
+                with self._lock:
+                    self.dialect = self.dialect.without(["response_format"], {})
+            if not isinstance(outcome, Refused):
+                return outcome
+        if isinstance(trial := self._insist(TRIAL), Refused | Halt):
+            return trial if isinstance(trial, Halt) else Halt(refusal.reason, "It now refuses every request")
+        self._about_rows.add(refusal.reason)
+        return refusal
+
+    def _notice(self, name: str) -> None:
+        """A router names another model from request to request, but answers the same trial alike."""
+        with self._lock:
+            is_new = bool(name and self.answers_as) and name not in {*self._names_seen, self.answers_as}
+            self._names_seen.add(name)
+        if is_new and isinstance(trial := self._insist(TRIAL), Reply) and trial.model == name:
+            remark(f"During the job, the server changed {self.model!r} from {self.answers_as!r} to {name!r}.")
+            self.answers_as = name
+
+    def _insist(self, request: Request, attempts: int = ATTEMPTS) -> Outcome | Failure:
+        """Learn from each outcome and try again, for as long as that may help. A rate limit pauses every thread."""
+        failed = limited = 0
+        started, shrunk = time.monotonic(), False
+        while True:
+            while (pause := self._quiet_until - time.monotonic()) > 0 and not self._stop.wait(pause):
+                pass
+            if self.usage.halted:
+                return Failure(Cause.REQUEST_FAILED, self.usage.halted)
+            room = self._room(request)
+            sent = self.dialect.body(self.model, request, room)
+            outcome = self._send_once(request, sent, request.max_tokens + room)
+            match outcome:
+                case Reply():
+                    self._learn(outcome, sent)
+                    return outcome
+                case Drop():
+                    with self._lock:
+                        self.dialect = self.dialect.without(outcome.parameters, sent)
+                case NeedsRoom() if room < MOST_ROOM and not shrunk:
+                    with self._lock:
+                        self.dialect = self.dialect.after_thought(request.max_tokens + room, sent)
+                case Refused(cause=Cause.TOO_LONG) if room > self.dialect.least_room:
+                    with self._lock:  # the room itself may be what does not fit
+                        self.dialect = replace(self.dialect, room=max(self.dialect.least_room, room // 2))
+                    shrunk = True
+                case Wait(rate_limit=True):
+                    if time.monotonic() - max(started, self._answered_at) > PATIENCE:
+                        return Halt(outcome.reason, "Run the same command when the limit is reset")
+                    if outcome.seconds > 5:
+                        remark("The server limits the rate of requests, so the job waits as it asks.")
+                    until = time.monotonic() + max(outcome.seconds, _backoff(limited))
+                    self._quiet_until, limited = max(self._quiet_until, until), limited + 1
+                case Wait() if (failed := failed + 1) < min(attempts, BILLED_ATTEMPTS if outcome.billed else attempts):
+                    self._stop.wait(max(outcome.seconds, _backoff(failed - 1)))
+                case _:
+                    return outcome
+
+    def _room(self, request: Request) -> int:
+        dialect = self.dialect
+        fits = not dialect.room or self.budget.could_allow(
+            most_tokens(request.prompt), request.max_tokens + dialect.room
+        )
+        return dialect.room if fits else dialect.least_room
+
+    def _learn(self, reply: Reply, sent: dict[str, Any]) -> None:
+        with self._lock:
+            self._failures, self._answered_at = 0, time.monotonic()
+            if reply.thought:
+                thinking = self.dialect.after_thought(reply.thought, sent)
+                self.dialect = replace(thinking, starts_in_thought=reply.started_in_thought)
+
+    def _send_once(self, request: Request, sent: dict[str, Any], limit: int) -> Outcome | Failure:
+        reserved, used = self.budget.reserve(most_tokens(request.prompt), limit), (0, 0)
         if not reserved:
-            return Reply(error=Cause.CAPPED, status=0, cause=Cause.CAPPED), 0
+            return CAPPED
+        start, most_bytes = time.perf_counter(), REPLY_BYTES + BYTES_A_TOKEN * limit
         try:
-            start = time.perf_counter()
-            raw = self._client.chat.completions.with_raw_response.create(**self._body(request))
-            reply, used = _read(json.loads(raw.text), request)
-            return replace(reply, billed=sum(used), seconds=time.perf_counter() - start), 0
-        except openai.APIStatusError as error:
-            body = error.body if isinstance(error.body, dict) else {}
-            said = " ".join(str(body[part]) for part in ("message", "detail", "code") if body.get(part)) or error.body
-            wait = error.response.headers.get("retry-after", "")
-            reply = Reply(
-                error=self._safe(f"the server answered {error.status_code}, {said}"), status=error.status_code
-            )
-            return reply, float(wait) if wait.replace(".", "", 1).isdecimal() else 0
-        except openai.APITimeoutError:
+            response = self._transport.post(sent, most_bytes)
+            outcome, used = outcomes.read(response, sent, self.dialect.starts_in_thought)
+            return replace(outcome, seconds=time.perf_counter() - start) if isinstance(outcome, Reply) else outcome
+        except TimeoutError:
             used = reserved  # the server may have done, and billed, the work
-            return Reply(error="the server did not answer in time", status=0), 0
-        except openai.APIConnectionError as error:
-            return Reply(error=self._safe(f"no connection ({error.__cause__ or error})"), status=0), 0
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return Reply(error="the server's answer is not a chat completion", status=0), 0
+            late = f"the server did not answer in time ({self._transport.seconds:g} s; LIKEWISE_TIMEOUT allows more)"
+            return Wait(late, billed=True)
+        except TooLarge:
+            used = reserved
+            return Refused(f"the server's answer is too large: over {most_bytes / 1e6:.1f} MB", Cause.NO_VALID_ANSWER)
+        except ConnectionError as error:
+            return Wait(f"no connection ({error})")
         finally:
-            self.budget.settle(reserved, used, request.max_tokens)
+            self.budget.settle(reserved, used, limit)
             with self._lock:
                 self.usage.requests += 1
                 if used is not reserved:
                     self.usage.prompt_tokens += used[0]
                     self.usage.completion_tokens += used[1]
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        body: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": request.prompt}]}
-        body["max_tokens" if "max_tokens" in self.accepts else "max_completion_tokens"] = request.max_tokens
-        optional = {"logprobs": True, "temperature": request.temperature, "seed": request.seed}
-        body |= {name: value for name, value in optional.items() if name in self.accepts}
-        if request.schema and "schema" in self.accepts:
-            schema = {"name": "labels", "strict": True, "schema": request.schema}
-            # As an extra, it escapes the client's slow walk through every value.
-            body["extra_body"] = {"response_format": {"type": "json_schema", "json_schema": schema}}
-        return body
+    def _explained(self, fault: Fault) -> str:
+        match fault:
+            case Halt():
+                advice = fault.advice
+            case NeedsRoom():
+                advice = "Choose a model that thinks less"
+            case Refused(status=403):
+                advice = "Check that the key in LIKEWISE_API_KEY may use this model"
+            case _:
+                advice = outcomes.NAME_ADVICE if isinstance(fault, Refused) else outcomes.ADDRESS_ADVICE
+        return f"{self._safe(fault.reason).rstrip('.')}. {advice}"
 
     def _safe(self, message: str) -> str:
-        """Short, and without the key, which some servers repeat back."""
-        message = message.replace(self._key, "[key]") if self._key else message
-        return " ".join(message.split())[:300]
+        """Short, printable, and without the key, which some servers repeat back."""
+        key = self._transport.key
+        message = " ".join((message.replace(key, "[key]") if key else message).split())[:300]
+        return "".join(filter(str.isprintable, message))
 
 
-def _client(base_url: str, key: str) -> openai.OpenAI:
-    timeout = os.environ.get("LIKEWISE_TIMEOUT") or "300"
-    if not timeout.replace(".", "", 1).isdecimal():
-        raise InputError(f"LIKEWISE_TIMEOUT is {timeout!r}. Set it to a number of seconds.")
-    try:
-        http = openai.DefaultHttpxClient(trust_env=not is_loopback(base_url))  # the environment names the proxies
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot use the proxy that the environment names: {error} Or unset ALL_PROXY.") from error
-    wait = openai.Timeout(float(timeout), connect=3)
-    client = openai.OpenAI(base_url=base_url, api_key=key, max_retries=0, timeout=wait, http_client=http)
-    if urlsplit(base_url).hostname != "api.openai.com":  # the client takes these from OPENAI_* variables
-        client.organization = client.project = None
-        client._custom_headers = {}
-    return client
-
-
-def _read(answer: dict[str, Any], request: Request) -> tuple[Reply, tuple[int, int]]:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
-    text = choice["message"].get("content") or ""
-    if isinstance(text, list):
-        text = "".join(part.get("text", "") for part in text)
-    tokens = [(one["token"], float(one["logprob"])) for one in (choice.get("logprobs") or {}).get("content") or []]
-    expected = estimate_tokens(request.prompt) + CHAT_OVERHEAD
-    used = usage.get("prompt_tokens") or expected, usage.get("completion_tokens") or estimate_tokens(text)
-    used = used[0], max(used[1], (usage.get("total_tokens") or 0) - used[0])  # some count thinking only in the total
-    if used[0] < 0.7 * len(request.prompt.split()) - 50:  # no tokenizer needs fewer tokens than there are words
-        return Reply(error=f"the server read only {used[0]:,} tokens of the prompt; lower --context"), used
-    if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
-        return Reply(error="the server refused this text"), used
-    return Reply(text, tokens, choice.get("finish_reason") == "length"), used
+def _backoff(tries: int) -> float:
+    return min(LONGEST_BACKOFF, FIRST_WAIT * 2 ** min(tries, 16) * random.uniform(0.75, 1.25))
