@@ -238,7 +238,7 @@ PROVIDERS = {
         f"{GITHUB}/lmstudio-ai/lmstudio-bug-tracker/issues/1773",
         lambda turn: turn.says("", reasoning_content=turn.answer) if "response_format" in turn.body else None,
     ),
-    "vLLM: the end token among the logprobs": Provider(REPORTED, with_end_token),
+    "vLLM: the end token among the logprobs": Provider(f"{GITHUB}/vllm-project/vllm/issues/9463", with_end_token),
     "vLLM: a window with little room to think": Provider(REPORTED, small_window),
     "always thinks for 400 tokens": Provider(ANY, thinks(400)),
     "always thinks for 2,600 tokens": Provider(ANY, thinks(2600)),

@@ -71,7 +71,8 @@ def ollama(name):
     with tempfile.TemporaryDirectory() as home:
         env = {"OLLAMA_HOST": f"127.0.0.1:{port}", "HOME": home, "OLLAMA_NO_CLOUD": "1"}
         shutil.copytree(find_model(name).folder, Path(home, "model"))
-        Path(home, "Modelfile").write_text(f"FROM {home}/model\n{CHATML}")
+        threads = os.environ.get("OMP_NUM_THREADS", "0")  # 0 leaves it to Ollama
+        Path(home, "Modelfile").write_text(f"FROM {home}/model\n{CHATML}PARAMETER num_thread {threads}\n")
         with listening(["ollama", "serve"], port, **env):
             create = ["ollama", "create", "smol", "-f", f"{home}/Modelfile"]
             subprocess.run(create, env=os.environ | env, check=True, capture_output=True)

@@ -119,6 +119,11 @@ def test_rows_left_out_are_asked_again_together_and_a_refused_batch_is_halved():
     assert len(server.paid) <= 6
 
 
+def test_a_cut_off_thought_without_tags_is_no_answer():
+    with ProviderServer(lambda turn: turn.says(f"Perhaps {turn.wrong}", "length") if turn.rows else None) as server:
+        assert not labels(ask(connected(server)))
+
+
 def test_a_model_that_never_answers_is_not_paid_for_ever():
     with ProviderServer(lambda turn: turn.says("I wonder.")) as server:
         assert not labels(ask(llm := connected(server), 40))

@@ -30,7 +30,7 @@ def mark_entities(address, name):
 def test_transformers_serve_which_ignores_schemas():
     with transformers_serve(LLM) as (address, name):
         result = likewise.label(TABLE[:9], method="bids", llm=name, base_url=address, encoder=ENCODER, concurrency=1)
-        print(mark_entities(address, name), result.table, result.stats)
+        mark_entities(address, name)
     assert result.stats["llm"]["completion_tokens"] > 0 and not result.stats["llm"]["halted"]
     # So small a model often writes no valid answer. Then it must get no label.
     assert all(row["predicted"] in LABELS or "no valid answer" in row["note"] for row in result.table)
@@ -44,6 +44,6 @@ def test_ollama_gives_valid_answers():
             result = likewise.label(TABLE, method=method, set=settings, **options)
             assert result.stats["decided_by"] == {"given": 6, "llm": 6}
         assert len({row["confidence"] for row in result.table}) > 2  # from its logprobs
-        print(mark_entities(address, name))
+        assert any(row["predicted"] for row in mark_entities(address, name))
         with pytest.raises(likewise.InputError, match="not found"):
             likewise.label(TABLE, **options | {"llm": "missing"})

@@ -52,3 +52,8 @@ def test_a_row_that_is_repeated_back_cannot_answer_for_the_others():
     assert numbered(ids, rows).count("\n") == 2
     assert read(rows[1] + "\n" + numbered(ids, rows), ids) == {}
     assert read(f"{rows[1]}\n" + json.dumps({"id": ids[0], "label": "card"}), ids) == {0: "card"}
+
+
+def test_a_lone_row_that_is_repeated_back_is_no_answer():
+    assert read('101: "Text: hello (suggested: card)"', [101]) == {}
+    assert read('101: "Text: hello (suggested: card)"\nLabel: refund', [101]) == {0: "Refund"}

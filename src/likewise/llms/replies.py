@@ -8,6 +8,7 @@ from functools import lru_cache
 
 OBJECT = re.compile(r'\{(?:[^{}"\\]++|"(?:[^"\\]++|\\.)*+")*+\}')
 LINE = re.compile(r"^[^\w\n]*(?:(?:row|id|item|text)[^\w\n]*)?(\d+)[\"'*]*[^\S\n]*[-.:)\]|=>,–]+(.*)$", re.I | re.M)
+ECHO = re.compile(r"^[^\w\n]*(?:\d+[^\w\n]*)?(?:Text|Premise): .*", re.M)  # a row repeated back is no answer
 LONE = re.compile(r"^\W*(?:label|answer|prediction)\W*?:", re.I)
 THINKING_STARTS = re.compile(r"<(think|thinking|thought|reasoning)>|\[THINK\]|<\|channel\|?>(analysis|thought)")
 THINKING_ENDS = re.compile(
@@ -72,7 +73,7 @@ def read_answers(reply: str, ids: Sequence[int], options: Sequence[str], *, whol
             option = match_option(label, options)
             offers.setdefault(places[number], []).append(None if option is None else Found(option, start, end, sure))
     if len(ids) == 1 and whole and not offers and len(claims) <= 1:
-        label = claims[0][1] if claims else LONE.sub("", reply)
+        label = claims[0][1] if claims else LONE.sub("", ECHO.sub("", reply))
         if (option := match_option(label, options)) is not None:
             return {0: Found(option, 0, len(reply), claims[0][4] if claims else "")}
     agreed = {place: found for place, found in offers.items() if len({one and one.option for one in found}) == 1}
@@ -99,7 +100,7 @@ def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
 
 def _in_lines(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
     for match in LINE.finditer(reply):
-        if not re.match(r'\s*"(Text|Premise): ', match[2]):  # a row repeated back is no answer
+        if not ECHO.match(match[2]):
             yield match[1], match[2], *match.span(2), ""
 
 

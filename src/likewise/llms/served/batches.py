@@ -1,6 +1,7 @@
 """A batch of rows as a request, and its reply as an answer for each row."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ ANSWER_FORMAT = (
 )
 WITH_SURENESS = ANSWER_FORMAT.replace("label}]}", 'label, "sure": "high", "medium" or "low"}]}')
 MAX_ENUM_VALUES, MAX_ENUM_CHARACTERS = 1000, 15_000  # OpenAI's limits on a strict schema
+OPENS_AS_ANSWER = re.compile(r"(.{0,80}:\n)?\W*(json\W*)?(rows?|id|\d)", re.I)
 LEAST_SURE, MOST_SURE = 0.51, 0.98  # an answer's probability is kept between these
 
 
@@ -39,7 +41,9 @@ def _answer_fields(batch: Choice) -> dict[str, Any]:
 
 
 def answers_in(reply: Reply, batch: Choice) -> dict[int, Answer]:
-    """By the row's place in the batch."""
+    """By the row's place in the batch. Prose that is cut off may be a thought whose closing tag never came."""
+    if reply.cut_off and not OPENS_AS_ANSWER.match(reply.text):
+        return {}
     found = read_answers(reply.text, row_ids(batch.rows), batch.options, whole=not reply.cut_off)
     return {place: replace(scored(one, reply, len(batch.options)), sure=one.sure) for place, one in found.items()}
 

@@ -112,13 +112,15 @@ class ServedLLM:
 
     def _ask(self, batch: Batch) -> dict[str, Answer]:
         """Rows that a reply leaves out are asked again together. Where it answers none, they are halved."""
-        choice, answers, waiting = batch.choice, {}, deque([batch.choice.rows])
+        choice, waiting = batch.choice, deque([batch.choice.rows])
+        answers: dict[str, Answer] = {}
         while waiting:
             rows = waiting.popleft()
             answers |= dict.fromkeys(rows, Answer(failure=CAPPED))
             rows = self._affordable(replace(choice, rows=rows)) if choice.question else rows
             found = self._ask_once(batch, rows)
-            if len(rows) == 1 and (found == CUT_OFF or (found == NO_VALID_ANSWER and not choice.together)):
+            worth_a_retry = found == CUT_OFF or (found == NO_VALID_ANSWER and not choice.together)
+            if isinstance(found, Failure) and len(rows) == 1 and worth_a_retry:
                 found = self._ask_once(batch, rows, after=found)
             if isinstance(found, dict):
                 answers |= found
@@ -135,7 +137,9 @@ class ServedLLM:
             choice = replace(choice, rows=choice.rows[: len(choice.rows) * 3 // 4])
         return choice.rows
 
-    def _ask_once(self, batch: Batch, rows: tuple[str, ...], after: Any = None) -> dict[str, Answer] | Failure:
+    def _ask_once(
+        self, batch: Batch, rows: tuple[str, ...], after: Failure | None = None
+    ) -> dict[str, Answer] | Failure:
         choice = replace(batch.choice, rows=rows)
 
         def request(context: str) -> Request:
@@ -180,11 +184,11 @@ class ServedLLM:
         return written
 
     def _after(self, failure: Failure | None, request: Request) -> Request:
-        """A second try has another seed, or as much more room as the window allows."""
+        """A second try has as much more room as the window allows, or else some chance of another answer."""
         if failure == CUT_OFF:
             most = max(request.max_tokens, self.window - most_tokens(request.prompt))
             return replace(request, max_tokens=min(most, MORE_ROOM * request.max_tokens))
-        return replace(request, seed=request.seed + 1) if failure else request
+        return replace(request, seed=request.seed + 1, temperature=request.temperature or 0.5) if failure else request
 
     def _send_screened(self, request: Callable[[str], Request], context: str, has_instruction: bool) -> Reply | Failure:
         while True:
