@@ -43,7 +43,7 @@ def test_ollama_gives_valid_answers():
         for method, settings in [("bids", {}), ("mdl", {"sets": 1, "demonstrations": 1})]:
             result = likewise.label(TABLE, method=method, set=settings, **options)
             assert result.stats["decided_by"] == {"given": 6, "llm": 6}
-        assert len({row["confidence"] for row in result.table}) > 2  # from its logprobs
+        assert min(row["confidence"] for row in result.table) < 0.9  # an answer without logprobs never gets so little
         assert any(row["predicted"] for row in mark_entities(address, name))
         with pytest.raises(likewise.InputError, match="not found"):
             likewise.label(TABLE, **options | {"llm": "missing"})

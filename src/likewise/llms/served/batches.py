@@ -27,6 +27,9 @@ def request_for(batch: Choice) -> Request:
     listing = "" if batch.listed else f"Labels: {', '.join(batch.options)}.\n"
     wording = WITH_SURENESS if batch.question else ANSWER_FORMAT
     prompt = f"{batch.context.rstrip()}\n\n{listing}{wording}\n{numbered(ids, batch.rows)}"
+    # A small model that is not held to the schema would otherwise repeat the rows.
+    names = " and ".join(f'"{name}"' for name in ("id", *fields))
+    prompt += f"\n\nNow give the JSON, with the {names} of each row."
     longest = max(len(option.encode()) for option in batch.options)
     return Request(prompt, 48 + len(ids) * (16 + 8 * len(fields) + longest // 2), schema)
 
