@@ -140,7 +140,7 @@ def test_compare_gives_the_same_costs_from_a_warm_cache():
         options = {"keep": 9, "encoder": ENCODER, "llm": "x", "base_url": server.url, "concurrency": 1}
         cold, warm = (likewise.compare(partly_labelled(ROWS[:40], 40), "bids", **options)["runs"][0] for _ in "12")
     assert warm["cached_answers"] > 0 and warm["tokens"] == cold["tokens"] > 0
-    assert warm["seconds"] >= 0.1 * warm["cached_answers"]
+    assert warm["seconds"] >= 0.1 * len(server.prompts)
 
 
 def test_a_dry_run_counts_rows_that_min_confidence_would_leave_unlabelled():
