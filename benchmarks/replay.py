@@ -28,8 +28,13 @@ def replaying(rows: list[dict]) -> ScriptedServer:
     """It counts a token for every four characters."""
     recorded = {shorten(row["text"], words): row for row in rows for words in (100, 200)}
 
-    def answer(text: str, options: list[str]) -> dict[str, str]:
+    def answer(text: str, options: list[str]) -> dict:
         row, offered = recorded[text.partition(" (suggested: ")[0]], {plain(option): option for option in options}
+        if isinstance(row["answer"], list):
+            return {
+                "labels": [offered[name] for name in map(plain, row["answer"]) if name in offered],
+                "sure": row["sure"],
+            }
         none = next((option for option in options if option.startswith("none")), None)
         label = offered.get(plain(row["answer"])) or none or offered.get(plain(row["second"] or "")) or options[0]
         return {"label": label, "sure": row["sure"]}

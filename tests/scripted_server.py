@@ -19,7 +19,8 @@ def rows_of(body):
 
 def options_of(body):
     schema = body["response_format"]["json_schema"]["schema"]
-    return schema["properties"]["rows"]["items"]["properties"]["label"]["enum"]
+    row = schema["properties"]["rows"]["items"]["properties"]
+    return (row.get("label") or row["labels"]["items"])["enum"]
 
 
 def knowing(gold, accuracy=1.0):

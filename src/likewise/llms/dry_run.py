@@ -20,9 +20,13 @@ class SilentServer(Server):
             written = request.max_tokens // 4
         elif request.schema:
             row, chance = request.schema["properties"]["rows"]["items"]["properties"], random.Random(request.prompt)
-            labels = row["label"].get("enum", [""])
+            labels = (row.get("label") or row["labels"]["items"]).get("enum", [""])
             sure = {"sure": "high"} if "sure" in row else {}
-            text = json.dumps({"rows": [{"id": i, "label": chance.choice(labels), **sure} for i in row["id"]["enum"]]})
+            said = (
+                {"label": chance.choice(labels)} if "label" in row else {"labels": chance.choices(labels, k=2)}
+                for _ in row["id"]["enum"]
+            )
+            text = json.dumps({"rows": [{"id": i, **next(said), **sure} for i in row["id"]["enum"]]})
         with self._lock:
             self.usage.requests += 1
             self.usage.prompt_tokens += estimate_tokens(request.prompt) + CHAT_OVERHEAD

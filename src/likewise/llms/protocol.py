@@ -1,7 +1,7 @@
 """What can be asked of an LLM, local or served. Every call takes a list, so that work can be shared."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -26,6 +26,7 @@ class Choice:
     # Set for a served model that is to say how sure it is. It names the question, so that a row's answer is cached
     # apart from its batch. Such choices are sent in the order given, and their rows come most wanted first.
     question: str = ""
+    several: bool = False  # any number of the options may fit a row; only a served model is asked so
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,16 @@ class Answer:
         """For a model that only names its choice, which is then taken to be at least 90% likely."""
         unchosen = -max(4.0, math.log(9 * max(1, options - 1)))
         return cls([0.0 if i == option else unchosen for i in range(options)])
+
+    @classmethod
+    def listing(cls, chosen: Collection[int], options: int) -> "Answer":
+        """For a model that names several. Each option's probability stands alone."""
+        return cls([0.0 if i in chosen else -4.0 for i in range(options)])
+
+    @property
+    def chosen(self) -> list[int]:
+        """The options that are likelier than not."""
+        return [option for option, score in enumerate(self.scores) if score > math.log(0.5)]
 
     @property
     def best(self) -> int | None:

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 OBJECT = re.compile(r'\{(?:[^{}"\\]++|"(?:[^"\\]++|\\.)*+")*+\}')
 LINE = re.compile(r"^[^\w\n]*(?:(?:row|id|item|text)[^\w\n]*)?(\d+)[\"'*]*[^\S\n]*[-.:)\]|=>,–]+(.*)$", re.I | re.M)
@@ -80,12 +82,28 @@ def read_answers(reply: str, ids: Sequence[int], options: Sequence[str], *, whol
     return {place: found[0] for place, found in agreed.items() if found[0]}
 
 
-def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
+def read_sets(reply: str, ids: Sequence[int], options: Sequence[str]) -> dict[int, tuple[frozenset[int], str]]:
+    """Each row's options and sureness, by its place. A row with a name off the list, or two answers, has none."""
+    places = {str(number): place for place, number in enumerate(ids)}
+    offers: dict[int, dict[frozenset[Any], str]] = {}
+    for _, pairs in _objects(reply[slice(*answer_span(reply))]):
+        record = {key.lower(): value for key, value in pairs}
+        place, names = places.get(str(record.get("id")).strip()), record.get("labels")
+        if place is not None and isinstance(names, list) and len(record) == len(pairs):
+            chosen = frozenset(match_option(str(name), options) for name in names if _plain(str(name)) != "none")
+            offers.setdefault(place, {})[chosen] = str(record.get("sure", "")).strip().lower()
+    agreed = {place: found.popitem() for place, found in offers.items() if len(found) == 1}
+    return {place: answer for place, answer in agreed.items() if None not in answer[0]}
+
+
+def _objects(reply: str) -> Iterator[tuple[re.Match[str], list[tuple[str, Any]]]]:
     for match in OBJECT.finditer(reply):
-        try:
-            pairs = json.loads(match[0], object_pairs_hook=list, strict=False)
-        except (ValueError, RecursionError):
-            continue
+        with suppress(ValueError, RecursionError):
+            yield match, json.loads(match[0], object_pairs_hook=list, strict=False)
+
+
+def _in_objects(reply: str) -> Iterator[tuple[str, str, int, int, str]]:
+    for match, pairs in _objects(reply):
         record = {key.lower(): value for key, value in pairs}
         if "label" in record:
             if len(record) < len(pairs):

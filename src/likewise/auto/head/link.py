@@ -51,10 +51,8 @@ class SetRule:
         """The runner-up is the likeliest label that was not chosen."""
         chosen = self.choose(probabilities)
         sure = expit(self.slope * _odds(probabilities, chosen) + self.offset).clip(0.001, MOST).tolist()
-        seconds = [
-            None if full else best
-            for best, full in zip((probabilities - chosen).argmax(1).tolist(), chosen.all(1), strict=True)
-        ]
+        others = (probabilities - chosen).argmax(1).tolist()
+        seconds = [None if row.all() else best for best, row in zip(others, chosen, strict=True)]
         return [
             Prediction(
                 tuple(np.flatnonzero(row).tolist()),

@@ -1,4 +1,4 @@
-"""An LLM as the teacher of several labels a row. What it says of each label is weighed against the head's probability."""
+"""An LLM as the teacher of several labels a row. Its word on each label is weighed against the head's probability."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -80,7 +80,7 @@ class LocalSetTeacher(SetTeacher):
             context += "".join(
                 f"{brief.show(item)}\nApplies: {'yes' if has else 'no'}\n\n" for turn in turns for item, has in turn
             )
-            shown = tuple(form.show(items[row]) for row in np.flatnonzero(asked[:, label]))
+            shown = tuple(form.show(items[row]) for row in np.flatnonzero(asked[:, label]).tolist())
             choices[label] = Choice(context, shown, ("no", "yes"), "\nApplies:")
         odds, failures = np.zeros(prior.shape), list[Failure | None]([None] * len(items))
         for label, answers in zip(choices, self.llm.choose(list(choices.values())), strict=True):
