@@ -1,6 +1,5 @@
 """`auto` with a strong served model, whose recorded answers are replayed. The encoder's cache is used."""
 
-import json
 import random
 import secrets
 from pathlib import Path
@@ -8,8 +7,11 @@ from pathlib import Path
 import likewise
 from benchmarks.protocol import Split, arguments, read_rows, report, score
 from benchmarks.replay import replaying, spoilt
+from likewise.report.charts import Series, chart, colour, templates
 
 SETS = "banking77,clinc150,dynasent,fewrel,tweet-irony"
+PAGE = """{% extends "base.html" %}{% from "chart.html" import draw %}
+{% block content %}<div class="grid">{% for one in charts %}{{ draw(one) }}{% endfor %}</div>{% endblock %}"""
 
 
 def measure(
@@ -48,11 +50,23 @@ def whole_banking77(data: Path, recorded: list[dict]) -> list[dict]:
     ]
 
 
+def plot(measured: dict[str, dict[str, dict]], path: Path) -> None:
+    charts = []
+    for name, runs in measured.items():
+        at = {run: (one["tokens_a_row"], one["accuracy"]) for run, one in runs.items() if "accuracy" in one}
+        series = [Series("auto, by --llm-rows", [at["no LLM"], *(at[run] for run in at if "asked" in run)], colour(0))]
+        for place, run in enumerate(("auto", "bids", "one row a prompt"), 1):
+            series.append(Series(run.replace("auto", "auto's default"), [at[run]], colour(place), line=False))
+        charts.append(chart(name, series, "Tokens for each unlabelled row", "Accuracy, %"))
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(templates().from_string(PAGE).render(title="Accuracy against tokens", charts=charts))
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sets", default=SETS)
     parser.add_argument("--parts", default="default,dry,spoilt,names,whole,curve")
-    parser.add_argument("--points", type=Path, default=Path("build/served.json"), help="where `curve` puts its points")
+    parser.add_argument("--plot", type=Path, default=Path("build/served.html"), help="drawn from `default` and `curve`")
     given = parser.parse_args()
     parts, points = given.parts.split(","), {}
     for name in given.sets.split(","):
@@ -81,9 +95,8 @@ def main() -> None:
             whole = whole_banking77(given.data, rows)
             alone = [row["answer"] == row["label"] for row in whole if not row["example"]]
             report("all of banking77", model_alone=100 * sum(alone) / len(alone), **measure(whole, whole))
-    if "curve" in parts:
-        given.points.parent.mkdir(exist_ok=True)
-        given.points.write_text(json.dumps(points, indent=1))
+    if {"default", "curve"} <= set(parts):
+        plot(points, given.plot)
 
 
 if __name__ == "__main__":

@@ -51,10 +51,14 @@ def chart(title: str, series: Sequence[Series], x: str = "", y: str = "", note: 
     return {"title": title, "note": note, "x": x, "y": y, "series": drawn, "ticks": [ticks(0), ticks(1)] if x else None}
 
 
-def write_page(template: str, path: Path, **values: Any) -> None:
+def templates() -> Environment:
     """Every value is escaped, so users' text stays text."""
     pages = Environment(loader=PackageLoader("likewise.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"percent": lambda share: f"{100 * share:.1f}", "count": lambda number: f"{number:,}"}
     pages.globals |= {"WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN}
+    return pages
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
     with writing(path) as draft:
-        draft.write_text(pages.get_template(template).render(**values), encoding="utf-8", errors="replace")
+        draft.write_text(templates().get_template(template).render(**values), encoding="utf-8", errors="replace")
