@@ -97,11 +97,11 @@ def test_more_examples_than_landmarks(monkeypatch):
 @pytest.mark.parametrize(
     "given", [{"labels": ["food", "money", "pets"]}, {"source": topic_rows(45, ["food", "money", "pets"], 1)}]
 )
-def test_names_or_a_source_alone_with_a_real_llm(given):
+def test_a_small_real_llm_costs_nothing_beside_names_or_a_source(given):
     rows = topic_rows(45, ["food", "money", "pets"])
     result = label(rows, 0, llm=LLM, llm_rows=36, **given)
-    assert result.stats["decided_by"] == {"llm": 36, "encoder": 9}
-    assert accuracy(result.predicted, rows) > 0.7
+    assert result.stats["llm"]["prompt_tokens"] > 0
+    assert accuracy(result.predicted, rows) >= accuracy(label(rows, 0, **given).predicted, rows) > 0.9
 
 
 @pytest.mark.parametrize("landmarks", [12, 7])

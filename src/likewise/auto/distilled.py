@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
+from likewise.auto.head.blocks import blocks
 from likewise.auto.head.calibration import MOST
 from likewise.auto.head.stacked import rank_within
 from likewise.auto.head.tagger import Tagger
 from likewise.auto.head.training_set import label_names
 from likewise.auto.novelty import Novelty
-from likewise.auto.other import fit_novelty, with_other
+from likewise.auto.other import before_other, fit_novelty, with_other
 from likewise.backends import Backends
 from likewise.encoders.encoder import Encoder
 from likewise.encoders.pairs import PairEncoder
@@ -56,6 +57,9 @@ class ClassStudent(Student):
     @classmethod
     def fit(cls, task: Task, labelled: Mapping[Item, Prediction], backends: Backends) -> Self:
         """The targets are the table's confidences, so that the network inherits their calibration."""
+        novelty = None
+        if task.other is not None:
+            novelty, labelled = _apart_from_other(task, labelled, backends.encoder, task.other)
         labelled = {name: Prediction(label, 0.9) for name, label in label_names(task)} | dict(labelled)
         items, rows, classes, seed = list(labelled), list(labelled.values()), len(task.labels), backends.seed
         encoders: list[Any] = [backends.encoder, backends.pair_encoder] if task.paired else [backends.encoder]
@@ -74,7 +78,7 @@ class ClassStudent(Student):
         features = encoders[-1].encode([items[i] for i in order]).layers.reshape(len(order), -1)
         shown = np.repeat(np.arange(len(order)), np.where(sure[order] < 1, 1, GIVEN_COPIES))
         network = Network.fit(features[shown], (targets / targets.sum(1, keepdims=True))[shown], classes, seed)
-        return cls(encoders, network, None if task.other is None else fit_novelty(task, backends.encoder))
+        return cls(encoders, network, novelty)
 
     @staticmethod
     def open_encoders(files: Sequence[ModelFiles], hardware: Hardware, cache: Cache) -> list[Any]:
@@ -93,6 +97,20 @@ class ClassStudent(Student):
 
     def probe(self, text: str) -> np.ndarray:
         return self.encoders[0].encode([text]).layers
+
+
+def _apart_from_other(
+    task: Task, labelled: Mapping[Item, Prediction], encoder: Encoder, other: int
+) -> tuple[Novelty, dict[Item, Prediction]]:
+    """What finds the rows that fit no label, and the rows as they were before it. Else it would count twice."""
+    given = {item: row for item, row in labelled.items() if row.decided_by == GIVEN}
+    items = [item for item in labelled if item not in given]
+    items = items[:: -(-len(items) // MAX_ROWS) or 1]
+    novelty = fit_novelty(task, encoder, items)
+    for some in (items[rows] for rows in blocks(len(items))):
+        rows = before_other([labelled[item] for item in some], novelty.chance(encoder.encode(some).layers), other)
+        given |= {item: row for item, row in zip(some, rows, strict=True) if row}
+    return novelty, given
 
 
 class SpanStudent(Student):

@@ -8,11 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from likewise import progress
+from likewise.auto.head.coverage import remark_on_gap
 from likewise.auto.kinds import KINDS
 from likewise.auto.known import Known
 from likewise.auto.loop import teach
 from likewise.auto.model import Model, Teacher
 from likewise.auto.other import Other, fit_novelty, without_other
+from likewise.auto.reader_choice import with_reader
 from likewise.auto.teachers.prompts import ANSWER_TOKENS
 from likewise.auto.teachers.reranking import TRIAL_ROWS
 from likewise.auto.teachers.shortlists import tokens_a_row
@@ -40,7 +42,9 @@ def sample_hash(item: Item, seed: int) -> bytes:
 
 def first_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model:
     """Fitted to what the task gives, before any teacher is asked."""
-    other = None if task.other is None else Other(task.other, fit_novelty(task, backends.encoder), backends.encoder)
+    other = None
+    if task.other is not None:
+        other = Other(task.other, fit_novelty(task, backends.encoder, sample), backends.encoder)
     task, known = without_other(task), Known.of(task)
     return Model(known, KINDS[task.target.name].head(task, sample, known, backends), other)
 
@@ -52,7 +56,9 @@ def fit(task: Task, items: Sequence[Item], backends: Backends, rows: int | None 
         places = sorted(heapq.nsmallest(size, places, lambda place: sample_hash(items[place], backends.seed)))
     model, asking = first_model(task, [items[place] for place in places], backends), backends.asking
     _remark_on_unseen(model)
-    if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.needs_teacher):
+    remark_on_gap(model.head.gap)
+    model = with_reader(model, len(items) if rows is None else rows)
+    if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.wants_llm):
         model = _taught_by_llm(model, len(items) if rows is None else rows, backends)
     return replace(model, head=model.head.for_prediction())
 

@@ -1,16 +1,25 @@
-"""Rows that fit no label: they score low for every label and lie far from every example."""
+"""Rows that fit no label: they score low for every label and lie far from every example.
 
-from dataclasses import dataclass
+A new kind of row that is near the old kinds stands out less, but its rows are nearer to each other than to any example.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
+from likewise.auto.head.blocks import blocks
+from likewise.auto.head.neighbours import nearest
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.stacked import MAX_LANDMARKS, rank_within
 from likewise.encoders.encoder import unit
 
 DEVIATIONS = 1.7  # below the examples' own mean
+# Tuned on 25 rows of a Banking77 class among 4 to 30 others.
+NEIGHBOURS, APARTNESS, GROUP_DEVIATIONS = 8, 5.0, 0.5
+MOST_SUSPECTS, MOST_STRANGERS = 1500, 500
+STRANGER_CHANCE = 0.7
 GROUP_DISTANCE, GROUPS, ROWS_TO_GROUP = 0.7, 5, 3000
 
 
@@ -20,6 +29,8 @@ class Novelty:
     vectors: np.ndarray
     weights: np.ndarray
     bounds: np.ndarray  # the cut, and the examples' deviation
+    strangers: np.ndarray = field(default_factory=lambda: np.zeros(0))  # rows of the table that stand out as a group
+    reaches: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for each, the cosine from which a row is like it
 
     @classmethod
     def fit(cls, layers: np.ndarray, labels: np.ndarray, real: np.ndarray) -> "Novelty":
@@ -36,9 +47,36 @@ class Novelty:
 
     def chance(self, layers: np.ndarray) -> np.ndarray:
         """Above one half for a row that fits no label."""
-        cosines = _joined(layers, self.means) @ self.vectors.T
+        vectors = _joined(layers, self.means)
+        deviations, to_examples = self._deviations(vectors)
+        chance = expit(2.5 * (deviations - DEVIATIONS))
+        if len(self.strangers):
+            like = vectors @ self.strangers.astype(np.float32).T > np.maximum(self.reaches, to_examples[:, None])
+            chance = np.maximum(chance, STRANGER_CHANCE * like.any(1))
+        return chance
+
+    def with_groups(self, layers: np.ndarray) -> "Novelty":
+        """`layers` are those of the table's unlabelled rows. Each row's oddness is averaged with its neighbours'."""
+        if len(layers) <= 2 * NEIGHBOURS:
+            return self
+        vectors = _joined(layers, self.means)
+        deviations, to_examples = np.hstack([self._deviations(vectors[some]) for some in blocks(len(vectors))])
+        suspects = np.argsort(-deviations, kind="stable")[:MOST_SUSPECTS]
+        neighbours, cosines = nearest(vectors[suspects], vectors, 1 + NEIGHBOURS)
+        oddness = np.stack([deviations, deviations])
+        oddness[0, suspects] += APARTNESS * (cosines[:, 1:].mean(1) - to_examples[suspects])
+        for _ in range(2):
+            oddness[:, suspects] = oddness[:, neighbours].mean(2)
+        odd = (oddness[0, suspects] > DEVIATIONS) & (oddness[1, suspects] > GROUP_DEVIATIONS)
+        chosen = np.flatnonzero(odd)[::-1][:MOST_STRANGERS]  # first those that would not stand out alone
+        reaches = np.minimum(cosines[chosen, -1], 0.99)
+        return replace(self, strangers=vectors[suspects[chosen]].astype(np.float16), reaches=reaches)
+
+    def _deviations(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each row's fit lies below the examples' mean, and its cosine to the nearest of them."""
+        cosines = vectors @ self.vectors.T
         fit = (np.exp(cosines - 1) @ self.weights).max(1) + cosines.max(1)
-        return expit(2.5 * (self.bounds[0] - fit) / self.bounds[1])
+        return DEVIATIONS + (self.bounds[0] - fit) / self.bounds[1], cosines.max(1)
 
 
 def _joined(layers: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise.auto.head.calibration import MOST
 from likewise.auto.head.training_set import label_names
 from likewise.auto.novelty import ROWS_TO_GROUP, Novelty, largest_groups
 from likewise.encoders.encoder import Encoder
@@ -14,6 +15,7 @@ from likewise.predictions import ENCODER, Labelled, Prediction
 from likewise.task import Task
 
 FEWEST_EXAMPLES = 10
+MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def without_other(task: Task) -> Task:
     return replace(task, labels=task.labels[:-1], descriptions=task.descriptions[:-1], other=None)
 
 
-def fit_novelty(task: Task, encoder: Encoder) -> Novelty:
+def fit_novelty(task: Task, encoder: Encoder, unlabelled: Sequence[str]) -> Novelty:
     distinct = {text.casefold(): (text, label) for text, label in task.examples}
     real = [pair for pair in distinct.values() if pair[1] != task.other]
     if len(real) < FEWEST_EXAMPLES:
@@ -46,7 +48,8 @@ def fit_novelty(task: Task, encoder: Encoder) -> Novelty:
             f"--other needs at least {FEWEST_EXAMPLES} examples, to learn how near a fitting row lies. Label more."
         )
     rows = Labelled.of([*real, *(pair for pair in label_names(task) if pair[1] != task.other)])
-    return Novelty.fit(encoder.encode(rows.items).layers, np.array(rows.answers), np.arange(len(rows)) < len(real))
+    novelty = Novelty.fit(encoder.encode(rows.items).layers, np.array(rows.answers), np.arange(len(rows)) < len(real))
+    return novelty.with_groups(encoder.encode(unlabelled[:MOST_ROWS]).layers)
 
 
 def with_other(predictions: Sequence[Prediction], chances: np.ndarray, other: int) -> list[Prediction]:
@@ -54,5 +57,15 @@ def with_other(predictions: Sequence[Prediction], chances: np.ndarray, other: in
         replace(one, answer=other, confidence=chance, runner_up=one.answer, decided_by=ENCODER)
         if chance > 0.5 and one.answer != other
         else replace(one, confidence=one.confidence and one.confidence * (1 - chance * (one.answer != other)))
+        for one, chance in zip(predictions, chances.tolist(), strict=True)
+    ]
+
+
+def before_other(predictions: Sequence[Prediction], chances: np.ndarray, other: int) -> list[Prediction | None]:
+    """Undoes `with_other`, so that a copy can apply it anew. None for a row that it moved."""
+    return [
+        (None if chance > 0.5 else one)
+        if one.answer == other
+        else replace(one, confidence=min(MOST, (one.confidence or 0.0) / (1 - min(chance, 0.5))))
         for one, chance in zip(predictions, chances.tolist(), strict=True)
     ]

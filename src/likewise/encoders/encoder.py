@@ -11,6 +11,7 @@ import torch
 
 from likewise import progress
 from likewise.encoders.embedders import Embedder, load_embedder, traits_of
+from likewise.encoders.emoji import spelt_out
 from likewise.runtime.cache import VECTOR, Cache, key_of, key_of_text
 from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
 from likewise.runtime.hub import ModelFiles, complete_encoder
@@ -73,6 +74,7 @@ class Encoder(LoadsLazily):
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         """Each distinct text is encoded once. A long one is encoded in pieces, which are averaged."""
+        texts = list(map(spelt_out, texts))
         keys = {text: key_of_text(self._recipe, text) for text in texts}
         places = {key: place for place, key in enumerate(keys.values())}
         layers, cut = np.zeros((0, 0, 0), np.float16), np.zeros(len(places), bool)

@@ -48,8 +48,18 @@ class Head(ABC):
 
     @property
     def needs_teacher(self) -> bool:
-        """Whether it is too weak to label a table alone."""
+        """Whether it has no examples from the table itself, so that a teacher's answers count in full."""
         return self.is_blind
+
+    @property
+    def wants_llm(self) -> bool:
+        """Whether the local LLM is worth running even where the user named none."""
+        return self.needs_teacher
+
+    @property
+    def gap(self) -> float:
+        """The share of the table that is unlike every example, where that is more than chance would leave."""
+        return 0.0
 
     def doubted(self) -> dict[Item, int]:
         """Examples that look wrong, with the likelier label."""

@@ -8,6 +8,8 @@ from scipy.special import expit, logit, softmax
 from likewise.auto.head.stacking import fit_weights
 
 MOST = 0.999
+FITTED_SLOPE, ENOUGH_ROWS = 0.9, 60
+SPREAD = np.array([0.2, 0.4])  # of the slope and the offset, around their prior
 
 
 def probabilities_of(logits: np.ndarray) -> np.ndarray:
@@ -25,13 +27,23 @@ class Calibration:
         scaled = expit(self.slope * _odds(probabilities) + self.offset)
         return np.clip(scaled, 1 / probabilities.shape[1], MOST)
 
+    def toward_fitted(self, rows: int) -> "Calibration":
+        """As a prior. The more held-out rows a model's weights were fitted to, the less its scale needs mending."""
+        share = min(1, rows / ENOUGH_ROWS)
+        return Calibration(self.slope + share * (FITTED_SLOPE - self.slope), self.offset * (1 - share))
+
     @classmethod
-    def to_labels(cls, probabilities: np.ndarray, labels: np.ndarray) -> "Calibration":
-        """From held-out predictions."""
+    def to_labels(
+        cls, probabilities: np.ndarray, labels: np.ndarray, prior: "Calibration | None" = None
+    ) -> "Calibration":
+        """From held-out predictions. The fewer they are, the nearer it stays to the `prior`."""
+        prior = prior or cls(FITTED_SLOPE)
         sources = np.zeros((len(labels), 2, 2))
         sources[:, 1, 0], sources[:, 1, 1] = _odds(probabilities), 1
         right = (probabilities.argmax(1) == labels).astype(int)
-        weights = fit_weights(sources, right, np.array([0.9, 0]), np.array([0.2, 0.4]), least=np.array([0.1, -np.inf]))
+        weights = fit_weights(
+            sources, right, np.array([prior.slope, prior.offset]), SPREAD, least=np.array([0.1, -np.inf])
+        )
         return cls(*weights.tolist())
 
     @classmethod

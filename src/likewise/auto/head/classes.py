@@ -5,23 +5,28 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
 from likewise.auto.head.base import ClassHead
 from likewise.auto.head.calibration import Calibration, probabilities_of
+from likewise.auto.head.copies import copy_cosine
+from likewise.auto.head.coverage import Coverage
 from likewise.auto.head.space import Points, Space
-from likewise.auto.head.stacked import Fitted, StackedRidge, fit_stacked, rank_within
+from likewise.auto.head.stacked import Fitted, StackedRidge, fit_stacked
+from likewise.auto.head.stand_ins import by_name, negatives
+from likewise.auto.head.topicality import topicality
 from likewise.auto.head.training_set import TrainingSet
 from likewise.auto.known import Known, Source
 from likewise.backends import Backends
 from likewise.encoders.encoder import Encoding
-from likewise.predictions import Item, Labelled, Note, Prediction, flat
+from likewise.predictions import ENCODER, Item, Labelled, Note, Prediction, flat
+from likewise.targets.classes import predictions_of, probabilities_in
 from likewise.task import Task
 
 FEW_LABELS = 5  # up to here, labels are often about tone, which their names do not show to the encoder
-SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
+FEWEST_POSITIVES = 5  # from which unlabelled rows can stand in for the second of two labels
 OWN_LABEL = 0.9  # the weight of an example's label on a row with the same text
 WITHOUT_EXAMPLES = Calibration(0.6, -0.45)
+BY_NAME_DOUBT = 0.2  # where most labels have no example, the few that do make the head too sure of the rest
 CLOSE = 0.55  # smoothing helps to find clusters only where neighbours' cosines are above this
 
 
@@ -80,6 +85,10 @@ class RidgeHead(ClassHead):
     stack: StackedRidge | None  # None while it is blind
     probabilities: np.ndarray  # of the features' rows; a teacher's rows have theirs as if held out
     agreed: np.ndarray  # for each held-out answer of a teacher, whether the head has the same
+    unshown: np.ndarray  # for each label, whether it has only its name to go by
+    by_teacher: Labelled = Labelled()  # those held-out answers
+    topicality: float = 1.0
+    coverage: Coverage | None = None  # where the examples leave a gap
 
     @classmethod
     def fit(
@@ -91,9 +100,8 @@ class RidgeHead(ClassHead):
         features = features.including(training.items)
         people = training.labelled(np.flatnonzero(np.isin(training.sources, [Source.EXAMPLE, Source.OTHER_DOMAIN])))
         even = np.full((len(features.rows), classes), 1 / max(1, classes))
-        head = cls(
-            task, sample, backends, people, WITHOUT_EXAMPLES, Labelled(), even[:0], features, None, even, even[:0]
-        )
+        untaught = WITHOUT_EXAMPLES, Labelled(), even[:0], features, None, even, even[:0], np.ones(classes, bool)
+        head = cls(task, sample, backends, people, *untaught)
         return head._taught(training) if training.items and classes > 1 else head
 
     def refit(self, task: Task, known: Known) -> "RidgeHead":
@@ -101,50 +109,80 @@ class RidgeHead(ClassHead):
 
     def _taught(self, training: TrainingSet) -> "RidgeHead":
         rows, _ = self.features.find(training.items)
-        fitted = self._fit_stack(rows, training)
-        probabilities, held_out = probabilities_of(fitted.logits), probabilities_of(fitted.held_out)
-        is_example = training.sources == Source.EXAMPLE
+        is_example, compact = training.sources == Source.EXAMPLE, self.features.points.compact
+        unlabelled = np.setdiff1d(self.features.find(self.sample)[0], rows[is_example])
+        coverage = Coverage.of(compact[rows[is_example]], compact[unlabelled], copy_cosine(compact, rows[is_example]))
+        fitted = self._fit_stack(rows, training, np.setdiff1d(unlabelled, rows), coverage)
+        real = np.isin(fitted.validation, rows)
+        probabilities, held_out = probabilities_of(fitted.logits), probabilities_of(fitted.held_out[real])
         probabilities[rows[is_example]] += OWN_LABEL * (training.targets[is_example] - probabilities[rows[is_example]])
         order = np.argsort(rows)
-        places = order[np.searchsorted(rows, fitted.validation, sorter=order)]  # in the training set
+        places = order[np.searchsorted(rows, fitted.validation[real], sorter=order)]  # in the training set
+        labels = training.targets[places].argmax(1)
         by_people, by_teacher = is_example[places], training.sources[places] == Source.TEACHER
-        probabilities[fitted.validation[by_teacher]] = held_out[by_teacher]
-        validation = training.labelled(places[by_people])
-        trusted = by_people | by_teacher  # never both
-        calibration = Calibration.to_labels(held_out[trusted], training.targets[places[trusted]].argmax(1))
+        probabilities[rows[places[by_teacher]]] = held_out[by_teacher]
+        trusted = (by_people | by_teacher) & (len(set(labels.tolist())) > 1 or real.all())  # never both
+        seen = np.union1d(unlabelled, rows[is_example]) if len(unlabelled) or is_example.any() else rows
+        topical = topicality(self.features.points.last[seen], probabilities[seen].argmax(1), len(training.unshown))
+        prior = _before_validation(topical).toward_fitted(int(trusted.sum()))
+        calibration = Calibration.to_labels(held_out[trusted], labels[trusted], prior)
         return replace(
             self,
+            by_teacher=training.labelled(places[by_teacher]),
+            topicality=topical,
             calibration=calibration if trusted.any() else WITHOUT_EXAMPLES,
-            validation=validation,
+            validation=training.labelled(places[by_people]),
             validation_probabilities=held_out[by_people],
             stack=fitted.stack,
             probabilities=probabilities,
-            agreed=(held_out.argmax(1) == training.targets[places].argmax(1))[by_teacher],
+            agreed=(held_out.argmax(1) == labels)[by_teacher],
+            unshown=training.unshown,
+            coverage=coverage if coverage and coverage.gap else None,
         )
 
-    def _fit_stack(self, rows: np.ndarray, training: TrainingSet) -> Fitted:
+    def _fit_stack(
+        self, rows: np.ndarray, training: TrainingSet, free: np.ndarray, coverage: Coverage | None
+    ) -> Fitted:
         """Examples validate the fit. With none, a teacher's own answers do, or else the source."""
-        points, targets, seed = self.features.points, training.targets, self.backends.seed
+        points, targets, seed, unshown = self.features.points, training.targets, self.backends.seed, training.unshown
         kinds = (training.sources == source for source in (Source.EXAMPLE, Source.TEACHER, Source.OTHER_DOMAIN))
-        can_validate = next(filter(np.any, kinds), np.zeros(len(rows), bool))
-        fitted = fit_stacked(points, rows, targets, can_validate, seed)
-        free = np.setdiff1d(np.arange(len(self.sample)), rows)
-        if can_validate.any() or targets.shape[1] <= FEW_LABELS or not len(free):
-            return fitted
-        # A name is worded unlike the rows. The rows that fit it best teach the label better.
-        sure, labels = _surest(fitted.logits[free])
-        rows, targets = np.r_[rows, free[sure]], np.vstack([targets, np.eye(targets.shape[1])[labels]])
-        return fit_stacked(points, rows, targets, np.zeros(len(rows), bool), seed)
+        can_validate, classes = next(filter(np.any, kinds), np.zeros(len(rows), bool)), len(unshown)
+        positives, stand_ins, labels, validate = rows[training.sources == Source.EXAMPLE], free[:0], free[:0], False
+        if classes == 2 and unshown.sum() == 1 and len(positives) >= FEWEST_POSITIVES and len(free):
+            stand_ins, validate = negatives(points, positives, free, seed), True
+            labels = np.full(len(stand_ins), unshown.argmax())
+        elif unshown.any() and len(free) and (classes > FEW_LABELS or not unshown.all()):
+            stand_ins, labels = by_name(points, rows[training.one_of_each()], free, unshown, coverage, seed)
+        targets = np.vstack([targets, np.eye(classes)[labels]])
+        can_validate = np.r_[can_validate, np.full(len(labels), validate)]
+        return fit_stacked(points, np.r_[rows, stand_ins], targets, can_validate, seed)
 
     def predict(self, items: Sequence[Item]) -> list[Prediction]:
         rows, new = self.features.find(items)
         probabilities, cut = self.probabilities[rows], self.features.cut[rows]
         if self.stack is None:
             return [Prediction(notes=Note.NOT_ASKED, probabilities=row) for row in probabilities]
+        compact = self.features.points.compact[rows] if self.coverage else None
         if len(new):
             points, cut[new] = self.features.place([items[place] for place in new.tolist()])
             probabilities[new] = probabilities_of(self.stack.logits(points))
-        return self.predictions(probabilities, cut)
+            if compact is not None:
+                compact[new] = points.compact
+        confidence = self.confidence(probabilities, self.calibration, compact)
+        return predictions_of(probabilities, confidence, ENCODER, cut)
+
+    def confidence(self, probabilities: np.ndarray, calibration: Calibration, compact: np.ndarray | None) -> np.ndarray:
+        """Held-out examples vouch neither for a label that has none, nor for a row that is unlike them all."""
+        confidence = calibration(probabilities)
+        if self.coverage and compact is not None:
+            confidence *= self.coverage.discount(compact)
+        if self.unshown.all():
+            return confidence
+        by_name = WITHOUT_EXAMPLES(probabilities) * (1 - BY_NAME_DOUBT * max(0, 2 * self.unshown.mean() - 1))
+        return np.where(self.unshown[probabilities.argmax(1)], by_name, confidence)
+
+    def probabilities_of(self, items: Sequence[Item]) -> np.ndarray:
+        return probabilities_in(self.predict(items), len(self.task.labels))
 
     def vectors(self, items: Sequence[Item], *, smooth: bool = False) -> np.ndarray:
         return self.features.vectors(items, smooth=smooth)
@@ -157,15 +195,20 @@ class RidgeHead(ClassHead):
     def needs_teacher(self) -> bool:
         return not len(self.task.examples)
 
+    @property
+    def wants_llm(self) -> bool:
+        """For single texts, the encoder does as well on topics, and the reader on the rest."""
+        return self.needs_teacher and self.task.paired
+
+    @property
+    def gap(self) -> float:
+        return self.coverage.gap if self.coverage else 0.0
+
     def for_prediction(self) -> Self:
         return replace(self, features=self.features.for_prediction())
 
 
-def _surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each label's surest rows and their labels, with a lift for labels that few rows lean to."""
-    probabilities = softmax(logits, axis=1)
-    probabilities /= np.sqrt(probabilities.sum(0)) + 1e-9
-    order = np.argsort(-probabilities.max(1) / probabilities.sum(1), kind="stable")
-    labels = probabilities[order].argmax(1)
-    kept = rank_within(labels) < np.minimum(SUREST_ROWS, SUREST_SHARE * np.bincount(labels)[labels])
-    return order[kept], labels[kept]
+def _before_validation(topical: float) -> Calibration:
+    """A few examples teach a topic well, and tone or noise hardly at all. Tuned on 4 to 50 examples of each kind."""
+    slope, offset = (float(np.interp(topical, [0.4, 0.8], ends)) for ends in ([0.25, 1.0], [-0.5, 0.0]))
+    return Calibration(slope, offset)

@@ -1,6 +1,6 @@
 """Kernel ridge regression, with held-out predictions in closed form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,14 @@ class Ridge:
         """Row i of `kernel` (validation x landmarks), scored by the fit that lacks validation row i."""
         leverage = np.einsum("ij,ji->i", kernel, self.influence) / np.diag(self.one_minus_hat)
         return kernel @ self.weights - leverage[:, None] * self.residuals
+
+    def leaving_groups_out(self, kernel: np.ndarray, groups: Sequence[np.ndarray]) -> np.ndarray:
+        """The first row of each group of validation rows, scored by the fit that lacks the whole group."""
+        scores = self.leaving_each_out(kernel)
+        for group in (group for group in groups if len(group) > 1):
+            moved = np.linalg.solve(self.one_minus_hat[np.ix_(group, group)], self.residuals[group])
+            scores[group[0]] = kernel[group[0]] @ self.weights - kernel[group[0]] @ self.influence[:, group] @ moved
+        return scores[[group[0] for group in groups]]
 
     def without(self, fold: np.ndarray) -> np.ndarray:
         """The weights of the fit that lacks these validation rows."""

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from likewise.auto.head.blocks import blocks
 from likewise.auto.head.centres import Centres
+from likewise.auto.head.copies import validation_groups
 from likewise.auto.head.graph import influence, mix, settle
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.space import Points
@@ -14,7 +15,7 @@ from likewise.auto.head.stacking import fit_weights
 from likewise.auto.head.views import VIEWS
 
 MAX_LANDMARKS = 2500
-ENOUGH_VALIDATION, MAX_VALIDATION = 30, 1200
+ENOUGH_VALIDATION = 30
 FOLDS = 6
 SPREADING, SPREADING_STEPS = 0.7, 2
 # The final mix of the views' logits, the centres' scores, and a lift for small classes: what is expected, give or take.
@@ -25,7 +26,7 @@ FINAL_PRIOR, FINAL_SPREAD, FINAL_LEAST = np.array([0.6, 0.6, 0.25]), np.array([0
 class Fitted:
     stack: "StackedRidge"
     logits: np.ndarray  # for every point
-    validation: np.ndarray  # points whose label was held out
+    validation: np.ndarray  # points whose label was held out; of near copies, one
     held_out: np.ndarray  # their logits when it was
 
 
@@ -56,20 +57,29 @@ def fit_stacked(
 
     Only rows that `can_validate` weigh the views: a label's name teaches, but is no sample of the table.
     """
-    rows, targets, validation = _arrange(rows, targets, can_validate, np.random.default_rng(seed))
-    labels, classes = targets[validation].argmax(1), targets.shape[1]
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(rows))
+    order = order[np.argsort(rank_within(targets[order].argmax(1)), kind="stable")]  # so every class has landmarks
+    rows, targets = rows[order], targets[order].astype(np.float32)
+    validation, groups = validation_groups(points.compact, rows, targets.argmax(1), can_validate[order], random)
+    scored = validation[[group[0] for group in groups]]
+    labels, classes = targets[scored].argmax(1), targets.shape[1]
     landmarks = points[rows[:MAX_LANDMARKS]]
-    ridges, view_weights = _fit_views(points, landmarks, rows, targets, validation)
+    ridges, view_weights = _fit_views(points, landmarks, rows, targets, validation, groups)
 
     # The centres learn from pseudo-labels that the validation rows helped to make, so they need folds of their own.
     count = -(-FOLDS * len(validation) // len(rows)) if len(rows) > MAX_LANDMARKS else FOLDS
-    folds = [fold for fold in (np.argsort(labels, kind="stable")[f::count] for f in range(count)) if len(fold)]
+    _, first_seen, among_seen = np.unique(labels, return_index=True, return_inverse=True)
+    by_label = np.argsort(first_seen[among_seen], kind="stable")  # whatever order the labels were listed in
+    folds = [by_label[f::count] for f in range(min(count, len(by_label)))]
+    members = [np.concatenate([groups[group] for group in fold]) for fold in folds]
     logits = np.zeros((len(points), (len(folds) + 1) * classes), np.float32)
     weights, settled = {}, {}
     for name, weight in view_weights.items():
         ridge = ridges.pop(name)
         weights[name] = weight * ridge.weights
-        scores = VIEWS[name].scores(points, landmarks, weight * np.hstack([ridge.weights, *map(ridge.without, folds)]))
+        every_fit = np.hstack([ridge.weights, *map(ridge.without, members)])
+        scores = VIEWS[name].scores(points, landmarks, weight * every_fit)
         if VIEWS[name].smoothed:
             anchors = settle(scores, points.links[name], SPREADING, SPREADING_STEPS)
             settled[name] = anchors[:, :classes].copy()
@@ -78,31 +88,36 @@ def fit_stacked(
         else:
             logits += scores
         del scores
-    scale = _unvalidated_scale(logits[:, :classes], rows, len(validation))
+    scale = _unvalidated_scale(logits[:, :classes], rows, len(scored))
     weights, settled = ({name: scale * array for name, array in arrays.items()} for arrays in (weights, settled))
     logits *= scale
     whole, *partial = np.hsplit(logits, len(folds) + 1)
 
     scatter = points.compact.T @ points.compact
-    at_folds = np.zeros((len(validation), classes, len(FINAL_PRIOR)), np.float32)
-    for fold, some in zip(folds, partial, strict=True):
-        kept, out = np.delete(np.arange(len(rows)), validation[fold]), rows[validation[fold]]
+    at_folds = np.zeros((len(scored), classes, len(FINAL_PRIOR)), np.float32)
+    for fold, left_out, some in zip(folds, members, partial, strict=True):
+        kept, out = np.delete(np.arange(len(rows)), validation[left_out]), rows[scored[fold]]
         centres, lift = _learn_from_pseudo_labels(points, scatter, some, rows[kept], targets[kept])
         at_folds[fold] = np.dstack(np.broadcast_arrays(some[out], centres.scores(points.compact[out]), lift))
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     centres, lift = _learn_from_pseudo_labels(points, scatter, whole, rows, targets)
     stack = StackedRidge(landmarks, weights, settled, centres, lift, final)
     logits = stack.refined(whole, points.compact)
-    scale = _unvalidated_scale(logits, rows, len(validation))
-    return Fitted(replace(stack, final=scale * final), scale * logits, rows[validation], at_folds @ (scale * final))
+    scale = _unvalidated_scale(logits, rows, len(scored))
+    return Fitted(replace(stack, final=scale * final), scale * logits, rows[scored], at_folds @ (scale * final))
 
 
 def _fit_views(
-    points: Points, landmarks: Points, rows: np.ndarray, targets: np.ndarray, validation: np.ndarray
+    points: Points,
+    landmarks: Points,
+    rows: np.ndarray,
+    targets: np.ndarray,
+    validation: np.ndarray,
+    groups: list[np.ndarray],
 ) -> tuple[dict[str, Ridge], dict[str, float]]:
     """Each view's ridge, and the weights of those that earn one."""
     views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
-    labels, classes = targets[validation].argmax(1), targets.shape[1]
+    labels, classes = targets[validation[[group[0] for group in groups]]].argmax(1), targets.shape[1]
     centred, validation_points = targets - np.float32(1 / classes), points[rows[validation]]
     ridges, held_out = {}, []
     for name, view in views.items():
@@ -121,7 +136,7 @@ def _fit_views(
             at_validation = sum(parts, np.zeros((1, 1), np.float32))
         else:
             at_validation = view.kernel(validation_points, landmarks)
-        held_out.append(ridges[name].leaving_each_out(at_validation))
+        held_out.append(ridges[name].leaving_groups_out(at_validation, groups))
     trust = np.array([view.trust for view in views.values()])
     prior = 3.5 * np.log(max(classes, 3)) * trust / trust.sum()
     view_weights = fit_weights(np.dstack(held_out), labels, prior, 3.0, least=0.02 * prior)
@@ -143,19 +158,6 @@ def _unvalidated_scale(logits: np.ndarray, taught: np.ndarray, validation: int) 
     tops = [softmax(scale * some, axis=1).max(1).mean() for scale in scales]
     wanted = chance + 0.45 * (1 - chance) + 0.4 * (np.interp(1, scales, tops) - chance)
     return float(np.interp(wanted, tops, scales) ** (1 - validation / ENOUGH_VALIDATION))
-
-
-def _arrange(
-    rows: np.ndarray, targets: np.ndarray, can_validate: np.ndarray, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Order the rows to take from each class in turn, so that every class has landmarks. Draw the validation rows."""
-    order = random.permutation(len(rows))
-    labels = targets.argmax(1)
-    order = order[np.argsort(rank_within(labels[order]), kind="stable")]
-    # Holding out a class's only example would show how the head does on a class that it has never seen.
-    sizes = np.bincount(labels[can_validate], minlength=targets.shape[1])
-    validation = np.flatnonzero((can_validate & (sizes[labels] > 1))[order])
-    return rows[order], targets[order].astype(np.float32), np.sort(random.permutation(validation)[:MAX_VALIDATION])
 
 
 def rank_within(groups: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from likewise.task import Task
 
 SOURCE_ROWS, SOURCE_ROWS_PER_LABEL = 900, 20  # another domain teaches little more beyond the larger of these
 MAX_EXAMPLES = 60_000
+FEW_ANSWERS = 5
 ENOUGH_EXAMPLES = 30  # of a label; then the source no longer helps with it
 
 
@@ -42,6 +43,17 @@ class TrainingSet:
                     votes += answer
         targets = np.array([votes / votes.sum() for _, votes, _ in rows.values()]).reshape(len(rows), classes)
         return cls([row[0] for row in rows.values()], targets, np.array([row[2] for row in rows.values()]), examples)
+
+    @property
+    def unshown(self) -> np.ndarray:
+        """For each label, whether no person's row shows it, and at most a few of a teacher's."""
+        by_people = np.isin(self.sources, [Source.EXAMPLE, Source.OTHER_DOMAIN])
+        worth = np.where(by_people, FEW_ANSWERS, self.sources != Source.NAME)
+        return np.bincount(self.targets.argmax(1), worth, self.targets.shape[1]) < FEW_ANSWERS
+
+    def one_of_each(self) -> np.ndarray:
+        """For each label, the row of its name, or else the first row that is most its own."""
+        return (self.targets * (1 + (self.sources == Source.NAME))[:, None]).argmax(0)
 
     def labelled(self, chosen: np.ndarray) -> Labelled:
         return Labelled(
@@ -83,4 +95,4 @@ def label_names(task: Task) -> Labelled:
         for label, (name, description) in enumerate(zip(task.labels, task.descriptions, strict=True))
     }
     kept = {label: text for label, text in texts.items() if label not in used or any(map(str.isalpha, text))}
-    return Labelled(list(kept.values()), list(kept))
+    return Labelled.of(sorted((text, label) for label, text in kept.items()))  # the labels' order must not matter

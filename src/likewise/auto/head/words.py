@@ -11,7 +11,9 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-WORD = re.compile(r"\w\w+")
+from likewise.encoders.emoji import EMOJI
+
+WORD = re.compile(rf"\w\w+|{EMOJI.pattern}")
 SLOTS = 2**20
 CHARACTERS = 20_000
 

@@ -15,7 +15,7 @@ ROWS_AT_ONCE = 4000  # grouping is quadratic, so it is done within runs of rows 
 @dataclass(frozen=True)
 class Group:
     rows: list[int]
-    labels: list[int]  # the shortlist, in the labels' own order
+    labels: list[int]  # the shortlist
 
 
 def group_rows(probabilities: np.ndarray, sharing: Sharing) -> list[Group]:

@@ -10,6 +10,7 @@ from likewise.auto.head.calibration import Calibration
 from likewise.auto.head.classes import WITHOUT_EXAMPLES
 from likewise.auto.head.stacking import fit_weights, log_likelihood
 from likewise.auto.model import Model, Teacher
+from likewise.auto.teachers.agreement import agrees, surest_rows
 from likewise.auto.teachers.shortlists import Evidence, Pool, Shortlister, tokens_a_row
 from likewise.llms.protocol import LLM
 from likewise.predictions import CAPPED, Item, Labelled, Prediction
@@ -17,8 +18,8 @@ from likewise.targets.classes import probabilities_in
 
 TRIAL_ROWS = 60  # of the least sure examples; as many again if that settles nothing
 FEWEST_TRIAL_ROWS = 24
-# Gains in log-likelihood over the head alone.
-GAIN_FOR_A_SAY, CLEAR_GAIN = 2.0, 4.0
+# For a say, an LLM must gain this much log-likelihood over the head alone, and mend this many more rows than it harms.
+CLEAR_GAIN, FEWEST_MENDED = 4.0, 3
 # Weights of the head, the label's score and the text's score.
 PRIOR, SPREAD = np.array([1.0, 0.4, 0.12]), np.array([0.3, 0.5, 0.15])
 WEIGHTS_WITHOUT_EXAMPLES = np.array([0.5, 0.7, 0.12])
@@ -67,7 +68,7 @@ def reranker(model: Model, llm: LLM) -> Reranker | None:
     calibration = Calibration() if len(rows) else WITHOUT_EXAMPLES
     teacher = Reranker(Shortlister(model.task, llm, Pool.of(model)), calibration, price=price)
     if len(rows) < FEWEST_TRIAL_ROWS:
-        helps = _beats_chance(teacher, model)
+        helps = _agrees_with_head(teacher, model)
     else:
         helps = _earns_a_weight(teacher, model, rows, probabilities_in(predictions, len(model.task.labels)))
     teacher.figures["llm_weights"] = [round(weight, 3) for weight in teacher.weights.tolist()]
@@ -93,23 +94,18 @@ def _earns_a_weight(teacher: Reranker, model: Model, rows: Labelled, probabiliti
         gain = log_likelihood(logits, labels[usable]) - log_likelihood(
             closed + sources[..., :1] @ alone, labels[usable]
         )
-        if gain >= CLEAR_GAIN or end >= len(order):
+        before, after = ((some.argmax(1) == labels[usable]).sum() for some in (closed + sources[..., 0], logits))
+        helps = bool(gain >= CLEAR_GAIN and after - before >= FEWEST_MENDED)
+        if helps or end >= len(order):
             break
-    return gain >= GAIN_FOR_A_SAY
+    return helps
 
 
-def _beats_chance(teacher: Reranker, model: Model) -> bool:
-    """With too few examples to weigh it on, an LLM need only beat chance on the rows that are surest."""
-    items = list(dict.fromkeys([*model.head.sample, *model.head.labelled.items]))
-    probabilities = probabilities_in(model.priors(items), len(model.task.labels))
-    order = np.argsort(-probabilities.max(1), kind="stable")[: max(FEWEST_TRIAL_ROWS, len(items) // 3)]
-    some = order[:: max(1, len(order) // FEWEST_TRIAL_ROWS)][:FEWEST_TRIAL_ROWS]
-    items = [items[row] for row in some]
-    evidence = teacher.shortlister.ask(items, model.head.vectors(items), probabilities[some])
+def _agrees_with_head(teacher: Reranker, model: Model) -> bool:
+    """With too few examples to weigh it on, an LLM must get right the rows that the head is surest of."""
+    items, probabilities = surest_rows(model)
+    evidence = teacher.shortlister.ask(items, model.head.vectors(items), probabilities)
     teacher.measure_bias(evidence)
     teacher.weights = PRIOR if len(model.task.examples) else WEIGHTS_WITHOUT_EXAMPLES
-    said = (evidence.scores[..., 0] - teacher.label_bias + _closed(evidence)).argmax(1)
-    agreed = (said == probabilities[some].argmax(1))[evidence.answered]
-    chances = 1 / evidence.offered[evidence.answered].sum(1)
-    enough = min(chances.sum() + 2 * np.sqrt(chances @ (1 - chances)), 0.8 * len(agreed))
-    return CAPPED in evidence.failures or agreed.sum() >= enough
+    said = evidence.scores[..., 0] - teacher.label_bias + _closed(evidence)
+    return CAPPED in evidence.failures or agrees(said[evidence.answered], probabilities[evidence.answered])

@@ -36,6 +36,14 @@ class Evidence:
     def empty(cls, rows: int, classes: int) -> "Evidence":
         return cls(np.zeros((rows, classes, 2)), np.zeros((rows, classes), bool), [None] * rows)
 
+    @classmethod
+    def mean(cls, several: Sequence["Evidence"]) -> "Evidence":
+        """Of several askings of the same rows. A row fails only if it failed in all."""
+        counts = np.sum([one.offered for one in several], axis=0)
+        scores = np.sum([one.scores for one in several], axis=0) / np.maximum(counts, 1)[..., None]
+        failures = [None if some.any() else failure for some, failure in zip(counts, several[0].failures, strict=True)]
+        return cls(scores, counts > 0, failures)
+
     @property
     def answered(self) -> np.ndarray:
         return np.asarray(self.offered.any(1))
@@ -106,7 +114,9 @@ class Shortlister:
         sharing = self.llm.sharing
         if self.few:  # no row may be its own demonstration, so a group must leave some of the pool outside it
             sharing = replace(sharing, options=FEW_LABELS, rows=min(sharing.rows, max(1, len(self.pool.items) // 3)))
-        return group_rows(probabilities, sharing)
+        # By name, so that the order in which the labels were listed cannot move the LLM.
+        groups = group_rows(probabilities, sharing)
+        return [Group(group.rows, sorted(group.labels, key=self.task.labels.__getitem__)) for group in groups]
 
     def demonstrations(self, group: Group, items: Sequence[Item], vectors: np.ndarray) -> list[list[int]]:
         """For each label offered, its places in the pool: people's first, then by nearness to the group."""

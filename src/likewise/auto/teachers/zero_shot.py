@@ -1,4 +1,4 @@
-"""With a few labels and no examples: the debiased LLM leads, and the head learns from it."""
+"""A debiased local LLM, for few labels and no examples. It leads a weak head, and must earn a say beside a good one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +7,12 @@ import numpy as np
 
 from likewise.auto.head.calibration import Calibration, probabilities_of
 from likewise.auto.head.classes import RidgeHead
+from likewise.auto.head.reading import ReaderHead
 from likewise.auto.head.stacking import log_likelihood
 from likewise.auto.known import Source
 from likewise.auto.model import Model, Teacher
+from likewise.auto.reader_choice import follows_topic
+from likewise.auto.teachers.agreement import agrees, surest_rows
 from likewise.auto.teachers.debias import Correction, fit_to_labels, fit_to_table
 from likewise.auto.teachers.groups import Group
 from likewise.auto.teachers.shortlists import DEMONSTRATIONS_OF_FEW, Evidence, collect, make_choice, tokens_a_row
@@ -22,6 +25,8 @@ from likewise.task import Task
 TRIAL_ROWS = 60  # of the source, over all labels
 IDEAL_WORDS = (9, 29)  # long enough to show a label, and cheap
 HEAD_WEIGHT = 0.3
+ORDERS = 3  # of the labels, in which each row is asked
+BESIDE_A_GOOD_HEAD = Calibration(0.4, -0.25)  # two logits are added, and they largely repeat each other
 
 
 @dataclass
@@ -31,15 +36,23 @@ class ZeroShotTeacher(Teacher):
     task: Task
     llm: LLM
     shown: list[list[Item]]
+    leads: bool = True
     chat: bool = True
     correction: Correction | None = None
     calibration: Calibration | None = None  # set once the table has corrected the bias
 
     def evidence(self, items: Sequence[Item]) -> Evidence:
-        labels, size = list(range(len(self.task.labels))), self.llm.sharing.rows
+        """A small LLM leans to a place in the list. So labels take each place in turn, however they were listed."""
+        labels = sorted(range(len(self.task.labels)), key=self.task.labels.__getitem__)
+        turns = min(ORDERS, len(labels))
+        starts = [turn * len(labels) // turns for turn in range(turns)]
+        return Evidence.mean([self._in_order(items, labels[start:] + labels[:start]) for start in starts])
+
+    def _in_order(self, items: Sequence[Item], labels: list[int]) -> Evidence:
+        size, shown = self.llm.sharing.rows, [self.shown[label] for label in labels]
         groups = [Group(list(range(len(items))[start : start + size]), labels) for start in range(0, len(items), size)]
         choices = [
-            make_choice(self.task, self.llm, labels, self.shown, [items[i] for i in g.rows], self.chat) for g in groups
+            make_choice(self.task, self.llm, labels, shown, [items[i] for i in g.rows], self.chat) for g in groups
         ]
         return collect(self.llm, groups, choices, len(items), len(labels))
 
@@ -57,13 +70,17 @@ class ZeroShotTeacher(Teacher):
         if answered.any() and not self.calibration:
             witness = by_head[answered] if len(self.task.source) else None
             self.correction, self.calibration = fit_to_table(scores[answered], self.correction, witness), Calibration()
-        after = probabilities_of((self.correction(scores) if self.correction else scores) + HEAD_WEIGHT * by_head)
+            if not self.leads:  # an equal say for both
+                scale = _spread(by_head[answered]) / _spread(scores[answered] + self.correction.offsets)
+                self.correction, self.calibration = replace(self.correction, scale=scale), BESIDE_A_GOOD_HEAD
+        by_llm = self.correction(scores) if self.correction else scores
+        after = probabilities_of(by_llm + (HEAD_WEIGHT if self.leads else 1) * by_head)
         return evidence.predictions(self.task, items, priors, after, (self.calibration or Calibration())(after))
 
     def finish(self, model: Model) -> Model:
         """The refitted head has its say too. It never saw a held-out answer, so agreement stands in for accuracy."""
         head, classes, entries = model.head, len(self.task.labels), model.known.from_source(self.source)
-        if not (entries and isinstance(head, RidgeHead)):
+        if not (entries and self.leads and isinstance(head, RidgeHead)):
             return model
         items, said = [entry.item for entry in entries], [model.known.asked[entry.item] for entry in entries]
         after = probabilities_in(said, classes) * probabilities_in(head.predict(items), classes) ** HEAD_WEIGHT
@@ -77,7 +94,25 @@ class ZeroShotTeacher(Teacher):
         return replace(model, head=head, known=model.known.with_answers(items, found, self.source))
 
 
-def zero_shot_teacher(model: Model, llm: LLM) -> ZeroShotTeacher:
+def _spread(logits: np.ndarray) -> float:
+    return float(np.maximum(logits - logits.max(1, keepdims=True), -30).std()) + 1e-6
+
+
+def zero_shot_teacher(model: Model, llm: LLM) -> ZeroShotTeacher | None:
+    """None for an LLM that gets wrong what a good head is surest of."""
+    teacher, head = _prompted(model, llm), model.head
+    if not (isinstance(head, ReaderHead) or (isinstance(head, RidgeHead) and follows_topic(head))):
+        return teacher
+    items, probabilities = surest_rows(model)
+    if items and not head.backends.dry_run:
+        evidence = teacher.evidence(items)
+        scores = evidence.scores[evidence.answered, :, 0]
+        if len(scores) and not agrees(fit_to_table(scores, None, None)(scores), probabilities[evidence.answered]):
+            return None
+    return replace(teacher, leads=False, source=Source.TEACHER_AND_HEAD)
+
+
+def _prompted(model: Model, llm: LLM) -> ZeroShotTeacher:
     """The source gives the demonstrations, and shows the LLM's bias and whether its chat template helps."""
     task, by_label = model.task, [list[Item]() for _ in model.task.labels]
     for item, label in task.source.take(
@@ -86,7 +121,7 @@ def zero_shot_teacher(model: Model, llm: LLM) -> ZeroShotTeacher:
         by_label[label].append(item)
     by_label = [sorted(dict.fromkeys(items), key=_awkwardness) for items in by_label]
     shown, price = [items[:DEMONSTRATIONS_OF_FEW] for items in by_label], tokens_a_row(model.head.sample, 0)
-    teacher = ZeroShotTeacher(task, llm, shown, price=price, source=Source.TEACHER, rounds=1)
+    teacher = ZeroShotTeacher(task, llm, shown, price=price * min(ORDERS, len(shown)), source=Source.TEACHER, rounds=1)
     each = min(TRIAL_ROWS // len(by_label), min(map(len, by_label)) - DEMONSTRATIONS_OF_FEW)
     if each < 4:
         return teacher

@@ -1,0 +1,66 @@
+"""Unlabelled rows that stand in as examples of the labels that have none."""
+
+import numpy as np
+from scipy.special import softmax
+
+from likewise.auto.head.coverage import Coverage
+from likewise.auto.head.space import Points
+from likewise.auto.head.stacked import fit_stacked, rank_within
+
+SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
+COVERED_RANK = 0.5  # a row that lies nearer to the examples than this share of them do has one of their labels
+RANDOM_ROWS, MOST_NEGATIVES = 300, 600
+
+
+def surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's surest rows and their labels, with a lift for labels that few rows lean to."""
+    probabilities = softmax(logits, axis=1)
+    probabilities /= np.sqrt(probabilities.sum(0)) + 1e-9
+    order = np.argsort(-probabilities.max(1) / probabilities.sum(1), kind="stable")
+    labels = probabilities[order].argmax(1)
+    kept = rank_within(labels) < np.minimum(SUREST_ROWS, SUREST_SHARE * np.bincount(labels)[labels])
+    return order[kept], labels[kept]
+
+
+def by_name(
+    points: Points, names: np.ndarray, free: np.ndarray, missing: np.ndarray, coverage: Coverage | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their labels. A name is worded unlike the rows, so beside real examples it would lose every row.
+
+    So the `missing` labels take the `free` rows that they win when every label has only its name, or one example.
+    `names` has that row for each label.
+    """
+    classes, order = len(names), np.argsort(names)
+    logits = fit_stacked(points, names[order], np.eye(classes)[order], np.zeros(classes, bool), seed).logits
+    places, labels = surest(logits[free])
+    rows, labels = free[places[missing[labels]]], labels[missing[labels]]
+    if coverage is None or not len(rows):
+        return rows, labels
+    # A label that no row has still wins some. Those lie among the examples of other labels.
+    ranks = coverage.ranks(points.compact[rows])
+    mean_ranks = np.bincount(labels, ranks) / np.maximum(np.bincount(labels), 1)
+    kept = (ranks < COVERED_RANK) & (mean_ranks[labels] < COVERED_RANK / 2)
+    return rows[kept], labels[kept]
+
+
+def negatives(points: Points, positives: np.ndarray, free: np.ndarray, seed: int) -> np.ndarray:
+    """Rows for the second of two labels, where only the first has examples: positive-unlabelled learning.
+
+    A first fit tells the positives from random rows. Half of the table's own positives should score above the median
+    held-out example, which gives their share. The rest are negatives, and enough are taken to keep that share.
+    """
+    free = np.random.default_rng(seed).permutation(free)
+    rows = np.r_[positives, free[:RANDOM_ROWS]]
+    targets = np.eye(2)[(np.arange(len(rows)) >= len(positives)).astype(int)]
+    fitted = fit_stacked(points, rows, targets, np.ones(len(rows), bool), seed)
+    # Held-out scores have a scale of their own, so only they are compared.
+    margins, is_positive = fitted.held_out @ [1, -1], np.isin(fitted.validation, positives)
+    if not is_positive.any() or is_positive.all():
+        return free[:0]
+    share = np.clip(2 * (margins[~is_positive] > np.median(margins[is_positive])).mean(), 0.01, 0.7)
+    by_fit = fitted.logits @ [1, -1]
+    held_out = fitted.validation[~is_positive][margins[~is_positive] <= np.quantile(margins[~is_positive], 1 - share)]
+    unseen = free[RANDOM_ROWS:]
+    unseen = unseen[by_fit[unseen] <= np.quantile(by_fit[unseen], 1 - share)] if len(unseen) else unseen
+    likely = free[np.isin(free, np.r_[held_out, unseen])]
+    return likely[: min(MOST_NEGATIVES, round(len(positives) * (1 - share) / share))]

@@ -1,0 +1,92 @@
+"""Decide from the data whether the zero-shot reader helps, and how much of the table it reads."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from likewise import progress
+from likewise.auto.head.classes import RidgeHead
+from likewise.auto.head.reading import Read, ReaderHead, names_tell, statements_of, weighing_rows
+from likewise.auto.head.stacking import log_likelihood
+from likewise.auto.model import Model
+from likewise.encoders.reader import FIRST_TOKENS, LAST_TOKENS, MULTILINGUAL_READER, READER, Reader
+from likewise.errors import InputError
+from likewise.predictions import Item
+from likewise.remarks import remark
+
+MOST_LABELS = 12  # each row is read once for every label
+CPU_TOKENS, GPU_TOKENS = 1_000_000, 50_000_000  # that a job reads at most: a few minutes
+EXAMPLES_SHARE = 0.3  # of those tokens
+# Tuned on train rows of eight sets that do not follow topic, and of topical ones.
+TOPICAL = 0.6
+FEWEST_TO_JUDGE, FEWEST_FOR_TRIAL = 20, 50  # held-out examples
+GOOD_ENOUGH, GOOD_ENOUGH_FOR_TOPICS = 0.95, 0.75  # the head's accuracy on those
+CLEAR_GAIN = 3.0  # in their log-likelihood
+
+
+def with_reader(model: Model, rows: int) -> Model:
+    """The model, with the reader in its head if that helps. The table has `rows` rows to label."""
+    base = model.head
+    if not (isinstance(base, RidgeHead) and _may_help(base)):
+        return model
+    backends, statements = base.backends, statements_of(base.task)
+    try:
+        reader = backends.named(READER if backends.english else MULTILINGUAL_READER, Reader)
+    except InputError as error:
+        remark(f"These labels do not follow topic, and the model that reads such labels is not at hand. {error}")
+        return model
+    tokens = CPU_TOKENS if backends.hardware.on_cpu else GPU_TOKENS
+    examples = _affordable(weighing_rows(base)[0].items, statements, EXAMPLES_SHARE * tokens)
+    read = Read.of(reader, statements, examples) if base.validation and len(examples) >= FEWEST_FOR_TRIAL else None
+    if read and not _wins_trial(ReaderHead.fit(base, read)):
+        return model
+    part = _affordable(base.sample, statements, tokens)
+    progress.say(f"These labels do not follow topic, so {reader.name} reads {len(part):,} rows.")
+    read = read.including(part) if read else Read.of(reader, statements, [*part, *examples] or base.labelled.items[:50])
+    if cut := int(read.cut.sum()):
+        remark(
+            f"The reader saw only the first {FIRST_TOKENS} and last {LAST_TOKENS} tokens of {cut:,} long texts. "
+            "The encoder read further."
+        )
+    head = ReaderHead.fit(base, read)
+    return replace(model, head=head if len(part) >= rows else head.with_learner(model.known))
+
+
+def _may_help(head: RidgeHead) -> bool:
+    """Judged before anything is downloaded."""
+    task, asking, held_out = head.task, head.backends.asking, head.validation
+    if task.paired or head.is_blind or len(task.labels) > MOST_LABELS or (asking.base_url and asking.llm_rows == "all"):
+        return False
+    can_learn_codes = len(weighing_rows(head)[0]) >= FEWEST_FOR_TRIAL and not head.unshown.any()
+    if not (head.sample or head.labelled) or not (names_tell(task) or can_learn_codes):
+        return False
+    if len(held_out) < FEWEST_TO_JUDGE or head.unshown.any():
+        return not follows_topic(head)
+    accuracy = np.mean(head.validation_probabilities.argmax(1) == held_out.answers)
+    return bool(accuracy < GOOD_ENOUGH_FOR_TOPICS or (accuracy < GOOD_ENOUGH and not follows_topic(head)))
+
+
+def follows_topic(head: RidgeHead) -> bool:
+    return head.topicality > TOPICAL and not (head.is_blind or head.task.paired)
+
+
+def _wins_trial(head: ReaderHead) -> bool:
+    base = head.base
+    if base.unshown.any():  # the examples cannot show what it does for a label that has none
+        return names_tell(head.task)
+    places = {item: place for place, item in enumerate(base.validation.items)}
+    before = base.validation_probabilities[[places[item] for item in head.validation.items]]
+    after, labels = head.validation_probabilities, np.array(head.validation.answers)
+    gain = log_likelihood(np.log(after + 1e-9), labels) - log_likelihood(np.log(before + 1e-9), labels)
+    mended = int((after.argmax(1) == labels).sum() - (before.argmax(1) == labels).sum())
+    return gain >= 3 * CLEAR_GAIN or (gain >= CLEAR_GAIN and mended > 0)
+
+
+def _affordable(items: Sequence[Item], statements: list[str], tokens: float) -> list[Item]:
+    """A random part, which stays the same as more rows get labels, so that a second run finds it in the cache."""
+    items = sorted(items, key=lambda text: hashlib.blake2b(text.encode(errors="surrogatepass")).digest())
+    lengths = np.minimum([len(text) / 4 for text in items], FIRST_TOKENS + LAST_TOKENS)
+    costs = lengths * len(statements) + sum(len(statement) / 4 + 4 for statement in statements)
+    return items[: np.searchsorted(np.cumsum(costs), tokens, "right")]
