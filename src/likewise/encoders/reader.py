@@ -78,7 +78,7 @@ class Reader(LoadsLazily):
         with progress.bar("Reading", len(pairs)) as advance:
             for places in (order[start : start + step] for start in range(0, len(order), step)):
                 start, (tokens, cut) = work_clock(), self._tokenize([pairs[place] for place in places])
-                records = {}
+                records: dict[int, np.ndarray] = {}
                 for batch, read in self._batches(tokens):
                     records.update(zip(batch, read, strict=True))
                     advance(len(batch))

@@ -14,11 +14,12 @@ from scipy.special import expit
 
 from likewise.auto.head.base import Head
 from likewise.auto.head.classes import OWN_LABEL, Features
+from likewise.auto.head.copies import MAX_VALIDATION
 from likewise.auto.head.lexical import Precisions, count_characters, count_cues, name_matches
 from likewise.auto.head.link import SetRule, fit_logistic
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.space import Points
-from likewise.auto.head.stacked import MAX_LANDMARKS, MAX_VALIDATION
+from likewise.auto.head.stacked import MAX_LANDMARKS
 from likewise.auto.head.training_set import MAX_EXAMPLES
 from likewise.auto.head.views import VIEWS
 from likewise.auto.head.words import rarity_of, weigh_words

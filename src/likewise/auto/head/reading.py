@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -152,7 +153,7 @@ class ReaderHead(ClassHead):
             return replace(self, learner=learner)
         # Its own held-out rows would show how well it copies the reader, and not how often it is right.
         unread = learner.probabilities_of([item for item in self.sample if item not in self.read.rows] or items)
-        accuracy = LEARNER_SHARE * float(np.mean([answer.confidence for answer in answers]))
+        accuracy = LEARNER_SHARE * fmean(answer.confidence or 0.0 for answer in answers)
         if len(self.base.validation):
             accuracy = max(accuracy, float(self.base.calibration(self.base.validation_probabilities).mean()))
         return replace(self, learner=replace(learner, calibration=Calibration.to_mean(unread, accuracy)))
