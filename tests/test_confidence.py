@@ -8,7 +8,9 @@ import pytest
 import likewise
 from likewise.auto import reader_choice
 from likewise.auto.head.ridge import Ridge
+from likewise.auto.sampler import most_typical
 from likewise.encoders.emoji import spelt_out
+from likewise.encoders.encoder import unit
 from likewise.llms.protocol import Answer
 from tests.conftest import ENCODER, ENDINGS, OPENINGS, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
 
@@ -166,3 +168,12 @@ def test_a_strong_local_llm_earns_a_say_beside_names():
     rows = topic_rows(120, REST[:5])
     result = label([], rows, labels=REST[:5], llm=Knowing())
     assert result.stats["decided_by"] == {"llm": 120} and accuracy(result.predicted, rows) > 0.97
+
+
+def test_picks_among_scattered_rows_are_typical_ones_of_what_is_not_yet_labelled():
+    chance = np.random.default_rng(0)
+    centres = unit(chance.normal(size=(12, 60)))
+    typical = unit(np.repeat(centres, 20, axis=0) + 0.15 * chance.normal(size=(240, 60)))
+    vectors = np.vstack([typical, unit(chance.normal(size=(100, 60)))]).astype(np.float32)
+    picked = most_typical(vectors, centres[:4].astype(np.float32), 8)
+    assert sorted(row // 20 for row in picked) == list(range(4, 12))

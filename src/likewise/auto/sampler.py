@@ -1,5 +1,6 @@
 """Choose the rows most worth a person's time."""
 
+import heapq
 import warnings
 from collections.abc import Collection
 
@@ -7,6 +8,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from likewise.auto.head.classes import FEW_LABELS
 from likewise.auto.head.neighbours import nearest
 from likewise.auto.known import Source
 from likewise.auto.model import Model
@@ -16,6 +18,7 @@ MAX_ROWS = 20_000  # a random part of a larger table covers it as well
 CANDIDATES_PER_PICK = 6
 FEWEST_EXAMPLES = 10  # before doubt means anything
 MAX_CLUSTERS = 1000
+MOST_COMPARED = 5000  # each with every other
 
 
 def pick_items(model: Model, count: int, barred: Collection[Item] = ()) -> list[Item]:
@@ -25,6 +28,11 @@ def pick_items(model: Model, count: int, barred: Collection[Item] = ()) -> list[
     free = [item for item in head.sample if item not in examples and item not in barred]
     if len(free) <= count:
         return free
+    # Among scattered rows, unsure ones are mostly outliers, which teach little about any of many labels.
+    if head.is_diffuse and count <= MOST_COMPARED // 2 and (not examples or len(model.task.labels) > FEW_LABELS):
+        free = [free[row] for row in np.sort(np.random.default_rng(seed).permutation(len(free))[:MOST_COMPARED])]
+        vectors = head.vectors([*free, *list(examples)[:MAX_ROWS]])
+        return [free[row] for row in most_typical(vectors[: len(free)], vectors[len(free) :], count)]
     if not examples:
         return [free[row] for row in representatives(head.vectors(free, smooth=True), count, seed)]
     doubt = np.zeros(len(free))
@@ -45,6 +53,22 @@ def _doubt(prior: Prediction) -> float:
     if prior.runner_up is None or not isinstance(prior.answer, int):
         return 1 - (prior.confidence or 0)
     return 1 - prior.probabilities[prior.answer] + prior.probabilities[prior.runner_up]
+
+
+def most_typical(vectors: np.ndarray, labelled: np.ndarray, count: int) -> list[int]:
+    """One by one, the row that brings all rows nearest to a labelled one: greedy facility location."""
+    cosines = vectors @ vectors.T
+    nearness = nearest(vectors, labelled, 1)[1][:, 0].clip(0) if len(labelled) else np.zeros(len(vectors), np.float32)
+    queue, chosen = [(-np.inf, row) for row in range(len(vectors))], list[int]()
+    while len(chosen) < count:
+        _, row = heapq.heappop(queue)
+        gain = float((cosines[row] - nearness).clip(0).sum())
+        if queue and gain < -queue[0][0]:  # gains only fall, so a row need only beat the others' last ones
+            heapq.heappush(queue, (-gain, row))
+        else:
+            chosen.append(row)
+            nearness = np.maximum(nearness, cosines[row])
+    return chosen
 
 
 def representatives(vectors: np.ndarray, count: int, seed: int, weights: np.ndarray | None = None) -> np.ndarray:

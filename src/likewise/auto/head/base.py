@@ -57,6 +57,11 @@ class Head(ABC):
         return self.needs_teacher
 
     @property
+    def is_diffuse(self) -> bool:
+        """Whether the table's rows lie too far apart to form clusters."""
+        return False
+
+    @property
     def gap(self) -> float:
         """The share of the table that is unlike every example, where that is more than chance would leave."""
         return 0.0

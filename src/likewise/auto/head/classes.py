@@ -58,11 +58,14 @@ class Features:
         rows = self.rows | {item: row for row, item in enumerate(new, len(self.rows))}
         return replace(self, rows=rows, points=self.points + points, cut=np.r_[self.cut, cut])
 
-    def vectors(self, items: Sequence[Item], *, smooth: bool = False) -> np.ndarray:
+    @property
+    def is_diffuse(self) -> bool:
         graph = self.space.graphs.get("last")
+        return bool(graph and graph.reach.mean() <= CLOSE)
 
+    def vectors(self, items: Sequence[Item], *, smooth: bool = False) -> np.ndarray:
         def of(points: Points) -> np.ndarray:
-            return points.smoothed["topic"] if smooth and graph and graph.reach.mean() > CLOSE else points.compact
+            return points.smoothed["topic"] if smooth and self.space.graphs and not self.is_diffuse else points.compact
 
         rows, new = self.find(items)
         vectors = of(self.points)[rows]
@@ -199,6 +202,10 @@ class RidgeHead(ClassHead):
     def wants_llm(self) -> bool:
         """For single texts, the encoder does as well on topics, and the reader on the rest."""
         return self.needs_teacher and self.task.paired
+
+    @property
+    def is_diffuse(self) -> bool:
+        return self.features.is_diffuse
 
     @property
     def gap(self) -> float:
