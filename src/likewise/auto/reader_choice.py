@@ -8,6 +8,7 @@ import numpy as np
 
 from likewise import progress
 from likewise.auto.head.classes import RidgeHead
+from likewise.auto.head.mixing import FEWEST_FOR_TRIAL
 from likewise.auto.head.reading import Read, ReaderHead, names_tell, statements_of, weighing_rows
 from likewise.auto.head.stacking import log_likelihood
 from likewise.auto.model import Model
@@ -21,9 +22,9 @@ CPU_TOKENS, GPU_TOKENS = 1_000_000, 50_000_000  # that a job reads at most: a fe
 EXAMPLES_SHARE = 0.3  # of those tokens
 # Tuned on train rows of eight sets that do not follow topic, and of topical ones.
 TOPICAL = 0.6
-FEWEST_TO_JUDGE, FEWEST_FOR_TRIAL = 20, 50  # held-out examples
+FEWEST_TO_JUDGE = 20  # held-out examples
 GOOD_ENOUGH, GOOD_ENOUGH_FOR_TOPICS = 0.95, 0.75  # the head's accuracy on those
-CLEAR_GAIN = 3.0  # in their log-likelihood
+SOME_GAIN, CLEAR_GAIN = 2.0, 7.0  # in their log-likelihood
 
 
 def with_reader(model: Model, rows: int) -> Model:
@@ -81,7 +82,7 @@ def _wins_trial(head: ReaderHead) -> bool:
     after, labels = head.validation_probabilities, np.array(head.validation.answers)
     gain = log_likelihood(np.log(after + 1e-9), labels) - log_likelihood(np.log(before + 1e-9), labels)
     mended = int((after.argmax(1) == labels).sum() - (before.argmax(1) == labels).sum())
-    return gain >= 3 * CLEAR_GAIN or (gain >= CLEAR_GAIN and mended > 0)
+    return gain >= CLEAR_GAIN or (gain >= SOME_GAIN and mended > 0)
 
 
 def _affordable(items: Sequence[Item], statements: list[str], tokens: float) -> list[Item]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from likewise.auto.head.ridge import Ridge
-from likewise.auto.head.stacking import fit_weights, with_offsets
+from likewise.auto.head.stacking import fit_weights, log_likelihood, with_offsets
 from likewise.encoders.encoder import unit
 
 # The constants were tuned on train rows of eight sets of sentiment, emotion, toxicity, irony and intent.
@@ -17,6 +17,7 @@ SHARPNESS, PENALTY = 2.0, 0.3  # of the kernel ridge on the reader's states
 # Weights of the head, the reader's scores and its states: with no labels; and what labels start from, give or take.
 UNTAUGHT = np.array([0.35, 1.35, 0.0])
 PRIOR, SPREAD, OFFSET_SPREAD = np.array([0.45, 1.0, 1.0]), np.array([0.4, 0.5, 1.5]), 0.25
+FEWEST_FOR_TRIAL, FULL_GAIN = 50, 0.15  # held-out rows; and the log-likelihood a row that earns the fitted weights
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,10 @@ class Mixer:
         prior = np.r_[PRIOR * [1, names_tell, 1], np.zeros(classes)]
         spread, least = np.r_[SPREAD, np.full(classes, OFFSET_SPREAD)], np.r_[0, 0, 0, np.full(classes, -np.inf)]
         weights = fit_weights(sources, labels, prior, spread, least=least, offset=np.where(shown, 0, -1e9))
+        if len(labels) >= FEWEST_FOR_TRIAL and shown.all():  # a small gain is partly luck, so it earns part of a say
+            alone = (np.arange(len(weights)) == 0).astype(np.float32)
+            gain = log_likelihood(sources @ weights, labels) - log_likelihood(sources @ alone, labels)
+            weights = alone + np.clip(gain / len(labels) / FULL_GAIN, 0, 1) * (weights - alone)
         mixer = cls(weights, held_out.vectors, ridge.weights, shown)
         return mixer, mixer._mix(sources)
 
