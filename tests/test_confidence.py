@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import likewise
-from likewise.auto import reader_choice
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.sampler import most_typical
 from likewise.encoders.emoji import spelt_out
@@ -20,8 +19,7 @@ STARTS, ENDS = OPENINGS[:5], ENDINGS[:5]
 
 
 @pytest.fixture(autouse=True)
-def no_reader(monkeypatch, tmp_path_factory, own_cache):
-    monkeypatch.setattr(reader_choice, "MOST_LABELS", 0)
+def vectors_are_shared(monkeypatch, tmp_path_factory, own_cache):
     monkeypatch.setenv("LIKEWISE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "vectors"))
 
 

@@ -40,6 +40,11 @@ def reader_loads_once():
         yield
 
 
+@pytest.fixture
+def no_reader():
+    """Here, unlike in the other tests, it may run."""
+
+
 @pytest.fixture(autouse=True)
 def readings_are_shared(tmp_path_factory, monkeypatch, own_cache):
     monkeypatch.setenv("LIKEWISE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "readings"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from likewise import progress
-from likewise.auto.head.classes import RidgeHead
+from likewise.auto.head.classes import FEW_LABELS, RidgeHead
 from likewise.auto.head.mixing import FEWEST_FOR_TRIAL
 from likewise.auto.head.reading import Read, ReaderHead, names_tell, statements_of, weighing_rows
 from likewise.auto.head.stacking import log_likelihood
@@ -60,13 +60,14 @@ def _may_help(head: RidgeHead) -> bool:
     task, asking, held_out = head.task, head.backends.asking, head.validation
     if task.paired or head.is_blind or len(task.labels) > MOST_LABELS or (asking.base_url and asking.llm_rows == "all"):
         return False
-    can_learn_codes = len(weighing_rows(head)[0]) >= FEWEST_FOR_TRIAL and not head.unshown.any()
+    is_few = len(task.labels) <= FEW_LABELS
+    can_learn_codes = is_few and len(weighing_rows(head)[0]) >= FEWEST_FOR_TRIAL and not head.unshown.any()
     if not (head.sample or head.labelled) or not (names_tell(task) or can_learn_codes):
         return False
     if len(held_out) < FEWEST_TO_JUDGE or head.unshown.any():
         return not follows_topic(head)
     accuracy = np.mean(head.validation_probabilities.argmax(1) == held_out.answers)
-    return bool(accuracy < GOOD_ENOUGH_FOR_TOPICS or (accuracy < GOOD_ENOUGH and not follows_topic(head)))
+    return bool(is_few and accuracy < GOOD_ENOUGH_FOR_TOPICS if follows_topic(head) else accuracy < GOOD_ENOUGH)
 
 
 def follows_topic(head: RidgeHead) -> bool:
