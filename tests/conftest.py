@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from likewise.auto import reader_choice
 from likewise.cli import main
 from likewise.encoders import encoder
 from likewise.llms.local import llm as local
@@ -87,6 +88,12 @@ def own_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache") / "likewise"
     monkeypatch.setenv("LIKEWISE_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_reader(monkeypatch):
+    """Tests that use noise for labels would wait for the reader's trial. test_reader.py lets it run."""
+    monkeypatch.setattr(reader_choice, "MOST_LABELS", 0)
 
 
 @pytest.fixture(autouse=True, scope="session")
