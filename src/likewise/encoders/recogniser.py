@@ -4,47 +4,51 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from likewise import progress
-from likewise.runtime.hardware import BLOCK_TOKENS, Hardware
-from likewise.runtime.hub import ModelFiles
-from likewise.runtime.lazy import LoadsLazily
-from likewise.runtime.loading import load_model, load_tokenizer, loading
+import numpy as np
+import regex
+from scipy.special import softmax
+from tokenizers import BertWordPieceTokenizer
+
+from likewise.encoders.embedders import framing
+from likewise.encoders.word_scores import WordScorer
+from likewise.words import split_words
 
 TAGS = {
-    "PER": ("person", "people", "per"),
-    "ORG": ("organization", "organisation", "org"),
-    "LOC": ("location", "place", "loc"),
+    "PER": ("person", "persons", "people", "per"),
+    "ORG": ("organization", "organizations", "organisation", "organisations", "org"),
+    "LOC": ("location", "locations", "place", "places", "loc"),
 }
+TEMPERATURE = 1.5  # for chances that hold on tuning rows of news, posts and filings
+# The model learnt to tag only the first word of "U.S.", "Inc." or "Greiner-Petter".
+_COMPOUND = regex.compile(
+    r"\b(?:(?:\p{Lu}\.)+(?:\p{Lu}\b)?|(?:Inc|Corp|Co|Ltd|Jr|Sr|St)\."
+    r"|\p{Lu}\w*(?:[-&'\u2019]\p{Lu}\w+)+)"
+)
 
 
 def tag_of(name: str) -> str | None:
     return next((tag for tag, names in TAGS.items() if name.casefold() in names), None)
 
 
-class EntityFinder(LoadsLazily):
-    def __init__(self, files: ModelFiles, hardware: Hardware) -> None:
-        self.files, self.hardware = files, hardware
+class Recogniser(WordScorer):
+    last_layer = "classifier"
 
     @cached_property
-    def _mark(self) -> Any:
-        from transformers import pipeline
+    def tokenizer(self) -> Any:
+        return BertWordPieceTokenizer(str(self.files.folder / "vocab.txt"), lowercase=False)
 
-        tokenizer, model = load_tokenizer(self.files), load_model(self.files, "TokenClassification", self.hardware)
-        tokenizer.model_max_length = model.config.max_position_embeddings
-        with loading(self.files):
-            settings = {"aggregation_strategy": "first", "stride": 32, "device": self.hardware.device}
-            return pipeline("ner", model, tokenizer=tokenizer, **settings)
+    def frame(self, question: str) -> tuple[list[int], list[int]]:
+        return framing(self.tokenizer)
 
-    def find(self, texts: Sequence[str]) -> list[list[tuple[int, int, str, float]]]:
-        """For each text: start, end, tag and probability."""
-
-        def mark(batch: list[int]) -> Any:
-            return self._mark([texts[i] for i in batch], batch_size=len(batch))
-
-        found: list[list[tuple[int, int, str, float]]] = [[] for _ in texts]
-        with progress.bar("Marking entities", len(texts)) as advance:
-            for batch, marks in self.hardware.in_batches([len(text) // 4 + 3 for text in texts], BLOCK_TOKENS, mark):
-                for i, some in zip(batch, marks, strict=True):
-                    found[i] = [(e["start"], e["end"], e["entity_group"], float(e["score"])) for e in some]
-                advance(len(batch))
+    def marks(self, texts: Sequence[str], tags: Sequence[str]) -> list[np.ndarray]:
+        """For each text, words x tags x 2: the chances that a word begins an entity, and that it continues one."""
+        ids = self.files.json("config.json")["label2id"]
+        columns, found = [[ids[f"{part}-{tag}"] for part in "BI"] for tag in tags], []
+        for text, passages in zip(texts, self.scores(texts), strict=True):
+            marks = softmax(np.concatenate([one[0, 1:, 0] for one in passages]) / TEMPERATURE, axis=1)[:, columns]
+            starts = [start for start, _ in split_words(text)]
+            for match in _COMPOUND.finditer(text):
+                first, end = np.searchsorted(starts, match.span())
+                marks[first + 1 : end] = marks[first : first + 1].sum(2, keepdims=True) * [0, 1]
+            found.append(marks)
         return found

@@ -1,11 +1,12 @@
 """Mark entities with a small network on each word's vector, fitted to the spans that are given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
+from likewise.auto.head.tags import tags_of
 from likewise.encoders.words import WordEncoder
 from likewise.predictions import ENCODER, Labelled, Prediction
 from likewise.runtime.training import Network
@@ -14,7 +15,43 @@ from likewise.words import split_words
 
 MAX_WORDS = 160_000  # of training text
 PLAIN_WORDS_KEPT = 0.25  # lower-case words outside any entity are most of a text and teach least
-# Tag 0 is outside any entity; 2t + 1 begins one of type t, and 2t + 2 continues it.
+
+
+@dataclass(frozen=True)
+class TaggedWords:
+    """Some labelled rows' words, to learn from."""
+
+    features: np.ndarray
+    tags: np.ndarray
+    rows: np.ndarray  # each word's place among the labelled rows
+
+    @classmethod
+    def read(cls, words: WordEncoder, groups: Sequence[Labelled], seed: int) -> list["TaggedWords"]:
+        """Earlier groups are taken first. Rows are counted through all the groups."""
+        random, room, before = np.random.default_rng(seed), MAX_WORDS, 0
+        parts = []
+        for group in filter(len, groups):
+            order = random.permutation(len(group))
+            sizes = np.cumsum([len(split_words(group.items[row])) for row in order])
+            if room > 0:
+                order = order[: max(1, np.searchsorted(sizes, room))]
+                parts.append(cls._of(words, group.take(order), before + order, random))
+            room, before = room - sizes[-1], before + len(group)
+        return parts
+
+    @classmethod
+    def _of(cls, words: WordEncoder, rows: Labelled, numbers: np.ndarray, random: np.random.Generator) -> "TaggedWords":
+        parts = []
+        for (text, spans), number, features in zip(rows, numbers, word_vectors(words, rows.items), strict=True):
+            tags = tags_of(text, spans)
+            plain = (tags == 0) & np.array([text[start:end].islower() for start, end in split_words(text)])
+            kept = ~plain | (random.random(len(tags)) < (PLAIN_WORDS_KEPT if len(rows) > 300 else 1))
+            parts.append((features[kept], tags[kept], np.full(kept.sum(), number)))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def without(self, rows: np.ndarray) -> "TaggedWords":
+        kept = ~np.isin(self.rows, rows)
+        return self if kept.all() else TaggedWords(self.features[kept], self.tags[kept], self.rows[kept])
 
 
 @dataclass(frozen=True)
@@ -24,24 +61,24 @@ class Tagger:
 
     @classmethod
     def fit(cls, words: WordEncoder, groups: Sequence[Labelled], types: int, seed: int) -> "Tagger":
-        """Earlier groups are taken first, and each group that is taken weighs about the same."""
-        random, room = np.random.default_rng(seed), MAX_WORDS
-        parts = []
-        for group in filter(len, groups):
-            order = random.permutation(len(group))
-            sizes = np.cumsum([len(split_words(group.items[row])) for row in order])
-            if room > 0:
-                parts.append(_training_words(words, group.take(order[: max(1, np.searchsorted(sizes, room))]), random))
-            room -= sizes[-1]
-        largest = max(len(tags) for _, tags in parts)
-        parts = [part for part in parts for _ in range(min(8, max(1, largest // (2 * len(part[1])))))]
-        features, tags = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return cls.learn(words, TaggedWords.read(words, groups, seed), types, seed)
+
+    @classmethod
+    def learn(cls, words: WordEncoder, parts: Sequence[TaggedWords], types: int, seed: int) -> "Tagger":
+        """Each part weighs about the same."""
+        parts = [part for part in parts if len(part.tags)]
+        largest = max(len(part.tags) for part in parts)
+        parts = [part for part in parts for _ in range(min(8, max(1, largest // (2 * len(part.tags)))))]
+        features, tags = np.concatenate([p.features for p in parts]), np.concatenate([p.tags for p in parts])
         return cls(words, Network.fit(features, tags, 2 * types + 1, seed))
+
+    def chances(self, features: np.ndarray) -> np.ndarray:
+        return softmax(self.network(features), axis=1)
 
     def predict(self, texts: Sequence[str]) -> list[Prediction]:
         """The confidence is that of every word's tag at once."""
         predictions = []
-        for text, features in zip(texts, self.words.encode([_calm(text) for text in texts]), strict=True):
+        for text, features in zip(texts, word_vectors(self.words, texts), strict=True):
             logprobs = log_softmax(self.network(features), axis=1)
             tags = _best_tags(logprobs)
             chance = np.exp(logprobs[np.arange(len(tags)), tags].sum())
@@ -49,28 +86,14 @@ class Tagger:
         return predictions
 
 
-def _calm(text: str) -> str:
+def word_vectors(words: WordEncoder, texts: Sequence[str]) -> Iterator[np.ndarray]:
+    return words.encode([calm(text) for text in texts])
+
+
+def calm(text: str) -> str:
     """A text in capitals, such as a headline, in title case, which the word vectors know better."""
     shouted = sum(map(str.isupper, text)) > 2 * sum(map(str.islower, text))
     return text.title() if shouted and split_words(text.title()) == split_words(text) else text
-
-
-def _training_words(words: WordEncoder, rows: Labelled, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    kept_features, kept_tags = [], []
-    for text, spans, features in zip(
-        rows.items, rows.answers, words.encode([_calm(t) for t in rows.items]), strict=True
-    ):
-        places = np.array(split_words(text))
-        tags = np.zeros(len(places), np.int64)
-        for start, end, kind in spans:
-            inside = np.flatnonzero((places[:, 0] < end) & (places[:, 1] > start))
-            tags[inside] = 2 * kind + 2
-            tags[inside[:1]] -= 1
-        plain = (tags == 0) & np.array([text[start:end].islower() for start, end in places])
-        kept = ~plain | (random.random(len(tags)) < (PLAIN_WORDS_KEPT if len(rows) > 300 else 1))
-        kept_features.append(features[kept])
-        kept_tags.append(tags[kept])
-    return np.concatenate(kept_features), np.concatenate(kept_tags)
 
 
 def _best_tags(logprobs: np.ndarray) -> list[int]:
