@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from likewise.encoders.concatenated import ConcatenatedEncoder
 from likewise.encoders.encoder import Encoder, Encoding
 from likewise.encoders.pairs import PairEncoder
-from likewise.encoders.recogniser import EntityFinder
 from likewise.encoders.words import WordEncoder
 from likewise.errors import InputError
 from likewise.llms.local.llm import LocalLLM
@@ -88,10 +87,6 @@ class Backends:
     def word_encoder(self) -> WordEncoder:
         files = self.find(WORD_MODEL if self.english else MULTILINGUAL_WORD_MODEL)
         return self._using("word_encoder", WordEncoder(files, self.hardware))
-
-    @cached_property
-    def entity_finder(self) -> EntityFinder:
-        return self._using("entity_finder", EntityFinder(self.find(RECOGNISER), self.hardware))
 
     @cached_property
     def llm(self) -> LLM:

@@ -31,6 +31,7 @@ class Kind:
     head: Callable[[Task, Sequence[Item], Known, Backends], Head]
     teacher: Callable[[Model, LLM], Teacher | None]  # None for an LLM that adds nothing on a trial
     student: type[Student]
+    labeller: Callable[[Task, Sequence[Item], Known, Backends], Head]  # the papers' head, on the labelled rows alone
 
 
 def _class_teacher(model: Model, llm: LLM) -> Teacher | None:
@@ -41,7 +42,7 @@ def _class_teacher(model: Model, llm: LLM) -> Teacher | None:
 
 
 KINDS = {
-    CLASSES.name: Kind(fit_class_head, _class_teacher, ClassStudent),
-    MULTI.name: Kind(MultiHead.fit, set_teacher, MultiStudent),
-    SPANS.name: Kind(SpanHead.fit, marker, SpanStudent),
+    CLASSES.name: Kind(fit_class_head, _class_teacher, ClassStudent, fit_class_head),
+    SPANS.name: Kind(SpanHead.fit, marker, SpanStudent, SpanHead.tagger_alone),
+    MULTI.name: Kind(MultiHead.fit, set_teacher, MultiStudent, MultiHead.fit),
 }

@@ -19,7 +19,6 @@ from likewise.auto.teachers.prompts import ANSWER_TOKENS
 from likewise.auto.teachers.reranking import TRIAL_ROWS
 from likewise.auto.teachers.shortlists import tokens_a_row
 from likewise.backends import Backends
-from likewise.errors import listing
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.speed import local_seconds
 from likewise.options import LLMOptions
@@ -61,13 +60,6 @@ def fit(task: Task, items: Sequence[Item], backends: Backends, rows: int | None 
     if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.wants_llm):
         model = _taught_by_llm(model, len(items) if rows is None else rows, backends)
     return replace(model, head=model.head.for_prediction())
-
-
-def _remark_on_unseen(model: Model) -> None:
-    task, rows = model.task, model.task.examples + model.task.source
-    shown = {label for answer in rows.answers for label in task.target.labels_in(answer)}
-    if task.target.has_offsets and rows and (unseen := [name for i, name in enumerate(task.labels) if i not in shown]):
-        remark(f"No labelled row shows {listing(unseen)}, so the tagger cannot find those. Mark a few.")
 
 
 def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likewise.auto.labelling import first_model
+from likewise.auto.kinds import KINDS
+from likewise.auto.known import Known
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.llms.protocol import Writing
@@ -36,7 +37,8 @@ def labelled_rows(task: Task, method: str) -> Labelled:
 def rough_labels(task: Task, items: Sequence[Item], backends: Backends, settings: LabellerSettings) -> list[Reading]:
     if settings.labeller:
         return _fine_tuned(task, items, backends, settings)
-    head = first_model(replace(task, other=None), items, backends).head
+    task = replace(task, other=None)
+    head = KINDS[task.target.name].labeller(task, items, Known.of(task), backends)
     return [_rough(prediction) for prediction in head.predict(items)]
 
 
