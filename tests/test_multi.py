@@ -160,3 +160,12 @@ def test_two_prefixes_share_a_table_and_probabilities_sum_to_one(run):
         assert chances[row["topic_predicted"]] == pytest.approx(float(row["topic_confidence"]), abs=0.002)
         assert row["tone_predicted"] in "ab"
     assert "--prefix" in run("audit", "two.csv", "-n", 5, "-o", "a.csv", status=2).output
+
+
+def test_an_entity_types_probability_is_that_the_row_holds_one():
+    texts = ["Angela Merkel spoke for an hour.", "It rained all week in Lisbon."]
+    result = likewise.label(texts, entities=True, labels=["person", "location"], probabilities=True, llm="none")
+    assert [[row[f"p_{name}"] > 0.5 for name in result.labels] for row in result.table] == [
+        [True, False],
+        [False, True],
+    ]

@@ -54,7 +54,6 @@ def fit(task: Task, items: Sequence[Item], backends: Backends, rows: int | None 
     if len(items) > (size := min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))):
         places = sorted(heapq.nsmallest(size, places, lambda place: sample_hash(items[place], backends.seed)))
     model, asking = first_model(task, [items[place] for place in places], backends), backends.asking
-    _remark_on_unseen(model)
     remark_on_gap(model.head.gap)
     model = with_reader(model, len(items) if rows is None else rows)
     if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.wants_llm):

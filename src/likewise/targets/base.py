@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from likewise.errors import InputError
 from likewise.predictions import Item, Prediction
 from likewise.targets.forms import Form
 from likewise.targets.labels import LabelSet
@@ -54,9 +53,11 @@ class Target(ABC):
 
     def probabilities(self, prediction: Prediction, labels: int) -> Any:
         """For each label, the chance that the row has it."""
-        if prediction.probabilities is None:
-            raise InputError(f"This method gives no probabilities for {self}. Leave out --probabilities.")
-        return prediction.probabilities
+        if prediction.probabilities is not None:
+            return prediction.probabilities
+        # An answer that came without any, as an LLM's spans do: half of its doubt goes to the labels that it lacks.
+        has, doubt = set(self.labels_in(prediction.answer or ())), (1 - (prediction.confidence or 0)) / 2
+        return [1 - doubt if label in has else doubt / labels for label in range(labels)]
 
     def moved(self, mark: Any, old: Item, new: Item, where: str) -> Any:
         """A mark as it applies to another copy of its text."""

@@ -10,7 +10,7 @@ import numpy as np
 from likewise.auto.head.correction import MOST_WORDS, Correction
 from likewise.auto.head.start import Start, first_within, in_parts
 from likewise.auto.head.tagger import TaggedWords, Tagger, word_vectors
-from likewise.auto.head.tags import as_chances, likely_spans, tags_of
+from likewise.auto.head.tags import as_chances, likely_spans, tags_of, type_chances
 from likewise.predictions import ENCODER, Labelled, Prediction
 from likewise.words import split_words
 
@@ -67,8 +67,8 @@ class Blend:
         ]
 
     def prediction(self, text: str, views: Views) -> Prediction:
-        spans, chance = likely_spans(views.mixed(self.shares), text)
-        return Prediction(spans, min(MOST_SURE, chance**self.power), None, ENCODER)
+        spans, chance = likely_spans(chances := views.mixed(self.shares), text)
+        return Prediction(spans, min(MOST_SURE, chance**self.power), None, ENCODER, probabilities=type_chances(chances))
 
 
 def fit_blend(start: Start, groups: Sequence[Labelled], source: Labelled) -> tuple[Blend, Labelled, list[Prediction]]:

@@ -174,11 +174,14 @@ class MultiHead(Head):
         probabilities, held = expit(logits), expit(features @ scorer.stack)
         own = places < examples
         probabilities[rows[own]] += OWN_LABEL * (targets[own] - probabilities[rows[own]])
+        rule = SetRule.fit(held, truth)
+        if len(validation) < ENOUGH_VALIDATION:  # the probabilities are rough, so only their order is trusted
+            rule = replace(rule, threshold=min(0.5, float(np.quantile(expit(logits[:2000]), 1 - frequency.mean()))))
         tried = self.labelled.take(places[validation]) if examples else Labelled()
         return replace(
             self,
             scorer=scorer,
-            rule=SetRule.fit(held, truth),
+            rule=rule,
             probabilities=probabilities,
             validation=(tried, held[: len(tried)]),
         )

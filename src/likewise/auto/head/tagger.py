@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from likewise.auto.head.tags import tags_of
+from likewise.auto.head.tags import tags_of, type_chances
 from likewise.encoders.words import WordEncoder
 from likewise.predictions import ENCODER, Labelled, Prediction
 from likewise.runtime.training import Network
@@ -82,7 +82,8 @@ class Tagger:
             logprobs = log_softmax(self.network(features), axis=1)
             tags = _best_tags(logprobs)
             chance = np.exp(logprobs[np.arange(len(tags)), tags].sum())
-            predictions.append(Prediction(_spans(tags, split_words(text)), float(chance), None, ENCODER))
+            spans, by_type = _spans(tags, split_words(text)), type_chances(np.exp(logprobs))
+            predictions.append(Prediction(spans, float(chance), None, ENCODER, probabilities=by_type))
         return predictions
 
 

@@ -47,3 +47,8 @@ def likely_spans(chances: np.ndarray, text: str) -> tuple[tuple[Span, ...], floa
             spans.append(Span(places[first][0], places[last][1], kind))
             whole, free[first : last + 1] = whole * chance, False
     return tuple(sorted(spans)), float(whole * (1 - begins[free].sum(1)).clip(0).prod())
+
+
+def type_chances(chances: np.ndarray) -> np.ndarray:
+    """For each type, the chance that the text has a span of it: that of the word most likely to be in one."""
+    return (chances[:, 1::2] + chances[:, 2::2]).max(0, initial=0).clip(max=1).astype(np.float32)
