@@ -6,7 +6,8 @@ from dataclasses import replace
 import likewise
 from benchmarks.protocol import SETS, SMALL_TRAIN, Split, arguments, report, score
 from likewise.auto.kinds import KINDS
-from likewise.auto.labelling import UNSURE_SHARE, first_model
+from likewise.auto.labelling import first_model
+from likewise.auto.spending import UNSURE_SHARE
 from likewise.job.prepare import read_job
 from likewise.job.run import open_backends
 from likewise.options import Options

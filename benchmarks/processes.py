@@ -20,7 +20,8 @@ def timed(command: list, status: int = 0, **variables: str) -> dict[str, float]:
         if os.waitstatus_to_exitcode(ended) != status:
             errors.seek(0)
             sys.exit(f"Failed: {command}\n{errors.read()[-2000:].decode(errors='replace')}")
-    return {"seconds": seconds, "peak_gb": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9}
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return {"seconds": seconds, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_gb": peak}
 
 
 def write_rows(path: Path, rows) -> Path:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import likewise
-from likewise.auto import labelling
+from likewise.auto import labelling, spending
 from likewise.auto.teachers.reliability import Reliability
 from tests.conftest import ENCODER, TOPICS, accuracy, partly_labelled, topic_rows
 from tests.scripted_server import ScriptedServer, options_of, rows_of
@@ -107,7 +107,7 @@ def test_a_run_that_failed_midway_asks_only_what_it_lacks():
 
 
 def test_the_default_bounds_the_rows_of_a_large_table(monkeypatch):
-    monkeypatch.setattr(labelling, "SERVED_ROWS", 50)
+    monkeypatch.setattr(spending, "SERVED_ROWS", 50)
     monkeypatch.setattr(labelling, "SAMPLE_ROWS", 150)
     monkeypatch.setattr(labelling, "FIRST_LLM_ROWS", 30)
     with server(HARD) as served:

@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from likewise.auto.labelling import fit, llm_rows
+from likewise.auto.labelling import fit
+from likewise.auto.spending import llm_rows
 from likewise.errors import InputError
 from likewise.job.prepare import read_job
 from likewise.job.run import open_backends

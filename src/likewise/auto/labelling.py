@@ -2,7 +2,6 @@
 
 import hashlib
 import heapq
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,25 +11,21 @@ from likewise.auto.head.coverage import remark_on_gap
 from likewise.auto.kinds import KINDS
 from likewise.auto.known import Known
 from likewise.auto.loop import teach
-from likewise.auto.model import Model, Teacher
+from likewise.auto.model import Model
 from likewise.auto.other import Other, fit_novelty, without_other
 from likewise.auto.reader_choice import with_reader
-from likewise.auto.teachers.prompts import ANSWER_TOKENS
+from likewise.auto.spending import UNSURE_SHARE, bought, llm_rows, mean_confidence
 from likewise.auto.teachers.reranking import TRIAL_ROWS
 from likewise.auto.teachers.shortlists import tokens_a_row
 from likewise.backends import Backends
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.speed import local_seconds
-from likewise.options import LLMOptions
-from likewise.predictions import KEPT_CELLS, LLM, Item, Outcome, Prediction
+from likewise.predictions import KEPT_CELLS, Item, Outcome, Prediction
 from likewise.remarks import remark
 from likewise.task import Task
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 5_000_000  # rows x labels
-UNSURE_SHARE = 0.2  # of the rows go to an LLM, where the head has examples
-CPU_LLM_ROWS = 2000
-SERVED_ROWS = 5000  # or that share, if it is more
 FIRST_LLM_ROWS = 2000  # go to the sample whatever its share of the table, since their answers also teach the head
 
 
@@ -75,43 +70,10 @@ def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
     if (beyond := rows - len(model.head.sample)) and teacher.price:  # so that a cap is not spent on the first chunks
         budget = int(min(budget, backends.asking.affordable_tokens / teacher.price + teacher.batch))
     spare = min(budget * beyond // max(1, rows), max(0, budget - FIRST_LLM_ROWS))
-    before = _mean_confidence(model.predict(model.head.sample[: model.head.search_rows]))
+    before = mean_confidence(model.predict(model.head.sample[: model.head.search_rows]))
     teacher.figures |= {"most_llm_rows": budget, "accuracy_without_llm": before}
     share, thrifty = budget / rows if rows and share < 1 else share, backends.asking.llm_rows is None
     return replace(teach(model, teacher, budget - spare, share, thrifty=thrifty), spare_rows=spare)
-
-
-def _mean_confidence(predictions: Sequence[Prediction]) -> float:
-    return round(sum(one.confidence or 0 for one in predictions) / max(1, len(predictions)), 4)
-
-
-def _bought(model: Model, teacher: Teacher, predictions: Sequence[Prediction], rows: int) -> dict[str, Any]:
-    """Estimates of what the teacher's answers added, and of what asking it about all other rows would."""
-    sample, asking = model.head.sample[: model.head.search_rows], model.head.backends.asking
-    unasked = [item for item in sample if item not in model.known.asked]
-    left = round(rows * (1 - sum(one.decided_by == LLM for one in predictions) / max(1, len(predictions))))
-    gain = float(teacher.gains(model, unasked, model.priors(unasked)).clip(0).mean()) * left / rows if unasked else 0.0
-    figures = {"llm_error_rate": round(teacher.error_rate, 3), "tokens_a_row": round(teacher.price, 1)}
-    more = {"rows": left, "gain": round(gain, 4), **spending(left * teacher.price, left, asking)}
-    return figures | teacher.figures | {"accuracy_with_llm": _mean_confidence(predictions), "asking_more": more}
-
-
-def spending(tokens: float, rows: int, asking: LLMOptions) -> dict[str, float]:
-    """The tokens for so many rows and, where prices are given, their cost."""
-    written = min(tokens / 2, rows * ANSWER_TOKENS)
-    cost = asking.cost(tokens - written, written)
-    return {"tokens": round(tokens)} | ({} if asking.price_in is None else {"cost": cost})
-
-
-def llm_rows(backends: Backends, rows: int, share: float) -> int:
-    """How many of so many rows may go to the LLM, where `auto` would send it this share of them."""
-    if (wanted := backends.asking.llm_rows) is not None:
-        return rows if wanted == "all" else min(rows, int(wanted))
-    if backends.asking.base_url:
-        most = max(SERVED_ROWS, math.ceil(round(rows * UNSURE_SHARE, 6)))
-    else:
-        most = CPU_LLM_ROWS if backends.hardware.on_cpu else rows
-    return min(math.ceil(round(rows * share, 6)), most)
 
 
 def label_items(model: Model, items: Sequence[Item]) -> list[Prediction]:
@@ -127,7 +89,7 @@ def outcome_of(model: Model, items: Sequence[Item], rows: int) -> Outcome:
     predictions, task, backends = label_items(model, items), model.task, model.head.backends
     figures: dict[str, Any] = {}
     if model.teacher:
-        figures = _bought(model, model.teacher, predictions, rows)
+        figures = bought(model, model.teacher, predictions, rows)
     elif "llm" not in backends.in_use and task.target.one_label and not task.paired:
         asked = llm_rows(backends, rows, UNSURE_SHARE)
         tokens = (asked + TRIAL_ROWS) * tokens_a_row(items, len(task.labels))

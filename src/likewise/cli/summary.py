@@ -61,7 +61,9 @@ def say_estimate(stats: dict[str, Any]) -> None:
             f"{llm['name']} would get {_rows(stats['llm_rows'])}: about {_spending(llm)}, "
             f"in about {duration(llm['seconds'])}."
         )
-        if most := llm.get("at_most"):
+        if (most := llm.get("at_most")) and most["tokens"] < llm["prompt_tokens"] + llm["completion_tokens"]:
+            say(f"Your cap would stop it first, at about {_price(most)}.")
+        elif most:
             say(f"That is likely with a strong model. At most, it gets {_rows(most['rows'])}: about {_price(most)}.")
     else:
         say("No LLM would be asked: 0 requests, 0 tokens.")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from likewise import progress
-from likewise.auto.labelling import auto, spending
+from likewise.auto.labelling import auto
+from likewise.auto.spending import spending
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.job.language import is_english

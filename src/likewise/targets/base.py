@@ -1,4 +1,4 @@
-"""What every kind of answer must be able to do. Nothing outside this package asks which kind a task has.
+"""What every kind of answer must be able to do. Other code calls its methods and reads its traits.
 
 A *mark* is an answer as a table holds it, with the labels' own spellings. An *answer* has their indices instead.
 """

@@ -8,6 +8,7 @@ import numpy as np
 from likewise.auto.known import Source
 from likewise.auto.model import Model, Teacher
 from likewise.auto.teachers.retrieval import ask_with, retrieve, tfidf
+from likewise.auto.teachers.shortlists import tokens_a_row
 from likewise.llms.protocol import LLM
 from likewise.predictions import Item, Labelled, Note, Prediction
 from likewise.targets.spans import EntityForm
@@ -43,7 +44,8 @@ class Marker(Teacher):
 
 
 def marker(model: Model, llm: LLM) -> Marker | None:
-    teacher = Marker(EntityForm(model.task), llm, model.head.is_blind, source=Source.TEACHER)
+    price = tokens_a_row(model.head.sample, 0) * (2 + DEMONSTRATIONS)  # each is as long as a row, as is the answer
+    teacher = Marker(EntityForm(model.task), llm, model.head.is_blind, source=Source.TEACHER, price=price)
     if teacher.leads:
         return teacher
     rows, priors = model.head.held_out()
