@@ -22,7 +22,7 @@ EXAMPLES, TEST_ROWS = 100, 400
 
 
 def rows_of(data: Path, name: str) -> tuple[list[dict], list[dict]]:
-    """Train rows and test rows. A target file's test rows are 101 to 500, or 1 to 500 with no examples."""
+    """Train and test rows. Of a target file, rows 101 to 500 are the test rows; with no examples, rows 1 to 500."""
     if name in TARGETS:
         rows = read_rows(data / TARGETS[name] / f"target-{name}.jsonl")
         return rows[:EXAMPLES] + rows[EXAMPLES + TEST_ROWS :], rows[EXAMPLES : EXAMPLES + TEST_ROWS]
