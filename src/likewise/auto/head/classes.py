@@ -27,6 +27,8 @@ FEWEST_POSITIVES = 5  # from which unlabelled rows can stand in for the second o
 OWN_LABEL = 0.9  # the weight of an example's label on a row with the same text
 WITHOUT_EXAMPLES = Calibration(0.6, -0.45)
 BY_NAME_DOUBT = 0.2  # where most labels have no example, the few that do make the head too sure of the rest
+# From the names of a few clear topics: their topicality, and the accuracy to expect. Rough, from four small tables.
+CLEAR_TOPICS, NAMES_REACH = [0.65, 0.95], [0.68, 0.92]
 CLOSE = 0.55  # smoothing helps to find clusters only where neighbours' cosines are above this
 
 
@@ -129,11 +131,15 @@ class RidgeHead(ClassHead):
         topical = topicality(self.features.points.last[seen], probabilities[seen].argmax(1), len(training.unshown))
         prior = _before_validation(topical).toward_fitted(int(trusted.sum()))
         calibration = Calibration.to_labels(held_out[trusted], labels[trusted], prior)
+        if not trusted.any():
+            calibration = WITHOUT_EXAMPLES
+        if training.unshown.all() and len(training.unshown) <= FEW_LABELS and topical > CLEAR_TOPICS[0]:
+            calibration = Calibration.to_mean(probabilities[seen], float(np.interp(topical, CLEAR_TOPICS, NAMES_REACH)))
         return replace(
             self,
             by_teacher=training.labelled(places[by_teacher]),
             topicality=topical,
-            calibration=calibration if trusted.any() else WITHOUT_EXAMPLES,
+            calibration=calibration,
             validation=training.labelled(places[by_people]),
             validation_probabilities=held_out[by_people],
             stack=fitted.stack,
