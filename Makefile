@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/likewise label demo/tickets.csv -o demo/labelled.csv --llm local
+	$(BIN)/likewise label demo/tickets.csv -o demo/labelled.csv
 	@head -n 16 demo/labelled.csv
 	$(BIN)/likewise evaluate demo/labelled.csv --gold gold
 
