@@ -21,7 +21,8 @@ from likewise.llms.protocol import Answer
 from likewise.predictions import TOO_LONG
 from likewise.remarks import Remark, remark
 from likewise.tables.pieces import Pieces
-from tests.conftest import ENCODER, LLM, NoisyLLM, topic_rows
+from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, topic_rows
+from tests.scripted_server import ScriptedServer, knowing
 
 ROWS = topic_rows(1500)
 
@@ -87,6 +88,26 @@ def test_workers_ask_the_llm_within_its_rows(cluster, table, tmp_path, monkeypat
     assert result.stats["decided_by"]["llm"] == 40
     assert sum(row["decided_by"] == "llm" for row in result.table) == result.stats["decided_by"]["llm"]
     assert result.stats["rows"] == len(result.predicted) == 80
+
+
+def test_only_the_command_asks_a_server_and_its_answers_reach_the_output(cluster, table, tmp_path):
+    with ScriptedServer(knowing(dict(ROWS))) as server:
+        options = {"labels": list(TOPICS), "encoder": ENCODER, "llm": "m", "base_url": server.url, "llm_rows": 90}
+        parquet.write_table(table.select(["text"]), tmp_path / "texts.parquet")
+        result = likewise.label(tmp_path / "texts.parquet", output=tmp_path / "out.parquet", ray=True, **options)
+    asked = [(row["predicted"], dict(ROWS)[row["text"]]) for row in result.table if row["decided_by"] == "llm"]
+    assert len(asked) == 90 and all(ours == true for ours, true in asked)
+    assert result.stats["llm"]["requests"] == len(server.bodies)
+
+
+def test_workers_label_several_labels_a_row(cluster, table, tmp_path):
+    options = {"multi": True, "probabilities": True, "prefix": "a_", "encoder": ENCODER}
+    likewise.label(tmp_path / "whole.parquet", output=tmp_path / "out.parquet", ray=True, **options)
+    rows = parquet.read_table(tmp_path / "out.parquet").to_pylist()
+    right = [
+        row["a_predicted"] == [true] and row[f"a_p_{true}"] > 0.4 for row, (_, true) in zip(rows, ROWS, strict=True)
+    ]
+    assert sum(right) > 0.8 * len(ROWS)
 
 
 def test_a_workers_llm_failures_are_reported(cluster, tmp_path, monkeypatch):

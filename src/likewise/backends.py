@@ -42,6 +42,13 @@ class Backends:
         self.revisions: dict[str, str] = {}  # of every model found
         self.in_use: dict[str, Any] = {}  # by role
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A served LLM holds a key, so no copy has it."""
+        if not self.asking.base_url:
+            return vars(self)
+        others = {role: backend for role, backend in self.in_use.items() if role != "llm"}
+        return {name: value for name, value in vars(self).items() if name != "llm"} | {"in_use": others}
+
     def find(self, name: str) -> ModelFiles:
         files = find_model(name)
         self.revisions[name] = files.revision

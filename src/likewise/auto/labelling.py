@@ -43,16 +43,21 @@ def first_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model
     return Model(known, KINDS[task.target.name].head(task, sample, known, backends), other)
 
 
-def fit(task: Task, items: Sequence[Item], backends: Backends, rows: int | None = None) -> Model:
-    """`rows` counts the items to label, where `items` holds only a part that includes the sample."""
+def fit(
+    task: Task, items: Sequence[Item], backends: Backends, rows: int | None = None, *, asks_later: bool = True
+) -> Model:
+    """`rows` counts the items to label, where `items` holds only a part that includes the sample.
+
+    Unless it `asks_later`, the model spends all of the LLM's rows on the sample.
+    """
     places: Sequence[int] = range(len(items))
     if len(items) > (size := min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))):
         places = sorted(heapq.nsmallest(size, places, lambda place: sample_hash(items[place], backends.seed)))
     model, asking = first_model(task, [items[place] for place in places], backends), backends.asking
     remark_on_gap(model.head.gap)
-    model = with_reader(model, len(items) if rows is None else rows)
+    model = with_reader(model, rows := len(items) if rows is None else rows)
     if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.wants_llm):
-        model = _taught_by_llm(model, len(items) if rows is None else rows, backends)
+        model = _taught_by_llm(model, rows if asks_later else len(model.head.sample), backends)
     return replace(model, head=model.head.for_prediction())
 
 

@@ -22,8 +22,6 @@ def checked_pieces(table: Any, output: Path | None, options: Options) -> Pieces:
         raise InputError(f"{output} lies in {path}, where it would become part of the table. Put it elsewhere.")
     if options.method != "auto" or options.set:
         raise InputError("--ray runs only the method auto, which has no settings. Leave out --method and --set.")
-    if options.base_url:
-        raise InputError("--ray runs a local LLM on each worker. With a server, leave it out and raise --concurrency.")
     if ":" in str(options.device):
         raise InputError("With --ray, each worker has a GPU of its own. Give --device cuda or cpu, or leave it out.")
     return Pieces(path)

@@ -87,8 +87,10 @@ def run_on_ray(pieces: Pieces, path: Path, address: str, options: Options) -> Ru
     backends = open_backends(job, options)
     with connected(address):
         workers, each = seats(use_gpus=options.device != "cpu")
-        model = labelling.fit(job.task, items, backends, found.open_rows)
+        model = labelling.fit(job.task, items, backends, found.open_rows, asks_later=not options.base_url)
         outcome = labelling.outcome_of(replace(model, spare_rows=0), items, found.open_rows)
+        if options.base_url:  # only this process talks to a server, so that its key stays here and its caps hold
+            model = replace(model, teacher=None)
         given = {job.table.number(row): answer for row, answer in enumerate(job.given) if answer is not None}
         labels = replace(job.labels, values=to_array(Column("", job.labels.values)).to_pylist())  # of one type
         bare = replace(job, table=pieces.header, labels=labels, items=[], given=[], chosen=[])
@@ -101,7 +103,10 @@ def run_on_ray(pieces: Pieces, path: Path, address: str, options: Options) -> Ru
     for failure, rows in counts.failures.most_common(3):
         if failure != CAPPED:
             remark(f"The LLM gave no answer for {rows:,} of the rows ({failure}). Their notes say so.")
-    usages = {role: sum((some[role] for some in by_worker), usage) for role, usage in backends.usages().items()}
+    usages = {
+        role: sum((some[role] for some in by_worker if role in some), usage)
+        for role, usage in backends.usages().items()
+    }
     stats = job_stats(job, options, backends, usages, counts, found.open_rows)
     stats |= {"figures": outcome.figures, "workers": len(by_worker), "seconds": round(time.perf_counter() - start, 2)}
     return Run(Output.of(job, items, outcome, options), outcome, stats, backends)
