@@ -92,8 +92,8 @@ def test_utf8_with_stray_bytes_is_refused_with_the_line(tmp_path, text, rows, en
         read(tmp_path, "t.csv", as_csv([text] * rows).encode() + b"\x93hi,x\n", encoding=encoding)
 
 
-@pytest.mark.filterwarnings("ignore:.* is valid UTF-8")
 def test_a_named_encoding_replaces_only_the_guess(tmp_path):
+    warnings.filterwarnings("ignore", ".* is valid UTF-8")
     for saved in ("koi8-r", "utf-8", "utf-8-sig", "utf-16", "utf-32"):
         assert cells(read(tmp_path, "t.csv", as_csv(["да"]).encode(saved), encoding="KOI8-R")) == ["да"]
         assert cells(read(tmp_path, "t.jsonl", '{"text": "да"}'.encode(saved), encoding="KOI8-R")) == ["да"]
