@@ -34,12 +34,12 @@ def test_its_sheets_count():
 def test_its_journal_opens_whole_and_the_audit_is_that_of_the_written_table(tmp_path):
     journal, options = shutil.copy(STORED / "table.csv.review.jsonl", tmp_path), Options(encoder=ENCODER)
     session = Session(read_job(STORED / "table.csv", options), options, Path(journal), tmp_path / "out.csv")
-    state = session.state("audit")
-    assert [step["label"] for step in state["recent"]] == ["pets", "food", "brand new", "skipped", "money"]
-    assert len(state["audit"]["history"]) == 2
+    state = session.summary("tab")
+    assert [step["label"] for step in state["recent"]] == ["pets", "food", "brand new", "", "money"]
+    assert state["audit"]["rows"] == 2
     session.write()
     rows = [row for row in read_rows(tmp_path / "out.csv") if row["decided_by"] == "encoder"]
-    said = [session.suggestions[row["text"]] for row in rows]
+    said = [session.fit.suggestions[row["text"]] for row in rows]
     assert len(rows) == 30 and [row["predicted"] for row in rows] == [state["labels"][one.answer] for one in said]
     assert [float(row["confidence"]) for row in rows] == [round(one.confidence, 3) for one in said]
 

@@ -17,15 +17,17 @@ from likewise.options import ModelOptions, Options, PrefixOptions, TaskOptions
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @flags.of(TaskOptions, ModelOptions, PrefixOptions, without=("other",))
 def review(table: Path, output: Path | None, port: int | None, no_browser: bool, **given: Any) -> None:
-    """Offer the most useful rows of TABLE, one at a time. Each label is kept at once in TABLE.review.jsonl."""
+    """Offer the most useful rows of TABLE, singly or in groups. Each label is kept at once in a journal beside it."""
     from likewise.job.prepare import files_of, read_job
     from likewise.tables.files import check_holds, check_output
     from likewise.tables.writing import check_writable
 
     need_extra("review", "flask")
     options, output = Options(llm="none", **flags.given(given)), output or table.with_stem(f"{table.stem}-labelled")
-    journal, inputs = table.with_name(f"{table.name}.review.jsonl"), files_of(table, options)
+    from likewise.review.journal import journal_path
+
     job = read_job(table, options, need_labels=False)
+    journal, inputs = journal_path(table, job), files_of(table, options)
     check_output(output, [*inputs, journal])
     check_writable(journal, inputs)
     check_holds(job.table, output)

@@ -11,9 +11,11 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from likewise import progress
 from likewise.errors import InputError, WorkError
-from likewise.review.session import MODES, Session
+from likewise.review.actions import ACTIONS, Request
+from likewise.review.session import Session
 
 HOST = "127.0.0.1"
+FIELDS = set(Request.__dataclass_fields__)
 # Python asks the Windows registry, which often calls scripts plain text. Browsers then refuse to run them.
 MIME_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 HEADERS = {
@@ -55,20 +57,9 @@ def make_app(session: Session, token: str) -> Flask:
     @app.post("/api/<action>")
     def act(action: str) -> dict[str, Any]:
         body = request.get_json()
-        if (
-            not isinstance(body, dict)
-            or body.get("mode") not in MODES
-            or action not in ("state", "record", "undo", "write")
-        ):
+        if action not in ACTIONS or not isinstance(body, dict) or not {"tab"} <= set(body) <= FIELDS:
             abort(400)
-        mode, message = body["mode"], ""
-        if action == "record":
-            session.record(str(body.get("key")), mode, body.get("label"))
-        elif action == "undo":
-            mode = session.undo() or mode
-        elif action == "write":
-            message = session.write()
-        return session.state(mode) | {"mode": mode, "message": message}
+        return ACTIONS[action](session, Request(**body))
 
     return app
 

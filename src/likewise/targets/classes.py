@@ -137,7 +137,7 @@ class Classes(Target):
         return found
 
     def widget(self, item: Item, suggestion: Prediction) -> dict[str, Any]:
-        return {"likely": likeliest(suggestion)}
+        return {"widget": "one", "likely": likeliest(suggestion)}
 
 
 CLASSES = Classes()

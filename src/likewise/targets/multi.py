@@ -80,7 +80,7 @@ class Multi(Target):
         }
 
     def widget(self, item: Item, suggestion: Prediction) -> dict[str, Any]:
-        return {"likely": likeliest(suggestion), "chosen": suggestion.answer or []}
+        return {"widget": "several", "likely": likeliest(suggestion), "chosen": suggestion.answer or []}
 
     def arrow_type(self, label: Any) -> Any:
         import pyarrow as pa

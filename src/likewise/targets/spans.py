@@ -126,7 +126,9 @@ class Spans(Target):
         return entity_figures([spans or () for spans in predicted], gold, items)
 
     def widget(self, item: str, suggestion: Prediction) -> dict[str, Any]:
-        return {"words": split_words(item), "spans": suggestion.answer or [], "likely": []}
+        # A long-vowel sign belongs to no script, and would join a Latin word that follows it.
+        words = split_words(item.replace("ー", "ア").replace("ｰ", "ア"))
+        return {"widget": "spans", "words": words, "spans": suggestion.answer or [], "likely": []}
 
     def moved(self, mark: Any, old: Item, new: Item, where: str) -> Any:
         return moved_spans(mark, old or "", new or "", where)

@@ -1,61 +1,72 @@
 // Marks entities in one text. Places count code points, as the server's do.
-import { make } from "./dom.js";
+import { revise } from "./actions.js";
+import { button, byId, make } from "./dom.js";
+import { state, update } from "./store.js";
 
-export class Marker {
-  constructor(row, labels) {
-    this.characters = Array.from(row.texts[0]);
-    this.words = row.words;
-    this.spans = row.spans.map(([start, end, type]) => ({ start, end, type: labels[type] }));
-    this.anchor = this.cursor = 0;
-    this.labels = [...labels];
-    this.element = make("p", { className: "marking", dir: "auto" });
-    this.element.onmousedown = (event) => this.point(event, event.shiftKey);
-    this.element.onmouseover = (event) => event.buttons && this.point(event, true);
-    this.draw();
-  }
+let dragging = false; // whether the press has met a word yet
 
-  point(event, extend) {
-    event.preventDefault();
-    if (event.target.dataset.word) this.select(Number(event.target.dataset.word), extend);
-  }
-
-  select(word, extend) {
-    this.cursor = Math.max(0, Math.min(this.words.length - 1, word));
-    if (!extend) this.anchor = this.cursor;
-    const [first, last] = this.range();
-    this.element.querySelectorAll(".word").forEach((one, i) => one.classList.toggle("selected", first <= i && i <= last));
-  }
-
-  range() {
-    return [Math.min(this.anchor, this.cursor), Math.max(this.anchor, this.cursor)];
-  }
-
-  // With no type, the marks under the selection are removed.
-  mark(type) {
-    const [first, last] = this.range();
-    const [start, end] = [this.words[first][0], this.words[last][1]];
-    this.spans = this.spans.filter((span) => span.end <= start || end <= span.start);
-    if (type) this.spans.push({ start, end, type });
-    if (type && !this.labels.includes(type)) this.labels.push(type);
-    this.anchor = this.cursor = last;
-    this.draw();
-  }
-
-  draw() {
-    this.element.replaceChildren();
-    let [at, parent] = [0, this.element];
-    this.words.forEach(([start, end], i) => {
-      parent.append(this.characters.slice(at, start).join(""));
-      const opening = this.spans.find((span) => span.start === start);
-      if (opening) {
-        parent = this.element.appendChild(make("mark"));
-        parent.dataset.type = opening.type;
-        parent.style.setProperty("--hue", 215 + 137 * this.labels.indexOf(opening.type));
-      }
-      parent.appendChild(make("span", { className: "word" }, this.characters.slice(start, end).join(""))).dataset.word = i;
-      if (this.spans.some((span) => span.end === end)) parent = this.element;
-      at = end;
-    });
-    this.select(this.cursor, true);
-  }
+// A mark may start or end inside a word, which then becomes two.
+function words({ card, draft }) {
+  const edges = [...new Set(draft.flatMap(({ start, end }) => [start, end]))].sort((a, b) => a - b);
+  return card.words.flatMap(([start, end]) => {
+    const cuts = [start, ...edges.filter((edge) => start < edge && edge < end), end];
+    return cuts.slice(1).map((cut, i) => [cuts[i], cut]);
+  });
 }
+
+const range = ({ anchor, cursor }) => [Math.min(anchor, cursor), Math.max(anchor, cursor)];
+
+export function select(word, extend) {
+  const cursor = Math.max(0, Math.min(words(state).length - 1, word));
+  update({ selection: { cursor, anchor: extend ? state.selection.anchor : cursor } });
+}
+
+// With no type, the marks under the selection are removed.
+export function mark(type) {
+  const [first, last] = range(state.selection);
+  const chosen = words(state).slice(first, last + 1);
+  if (!chosen.length) return;
+  const [start, end] = [chosen[0][0], chosen.at(-1)[1]];
+  const kept = state.draft.filter((span) => span.end <= start || end <= span.start);
+  revise(type ? [...kept, { start, end, type }] : kept);
+  select(last, false);
+}
+
+function point(event) {
+  if (event.type === "mousedown") dragging = event.shiftKey;
+  event.preventDefault();
+  if (!event.buttons || !event.target.dataset.word) return;
+  select(Number(event.target.dataset.word), dragging);
+  dragging = true;
+}
+
+export function markedText(now) {
+  const characters = Array.from(now.card.rows[0].texts[0]);
+  const element = make("p", { className: "marking", dir: "auto", onmouseover: point });
+  const types = [...now.card.labels, ...now.draft.map(({ type }) => type)];
+  let [at, parent, open] = [0, element, null];
+  words(now).forEach(([start, end], i) => {
+    const span = now.draft.find((one) => one.start < end && start < one.end);
+    if (span !== open) parent = element;
+    parent.append(characters.slice(at, start).join(""));
+    if (span && span !== open) {
+      const box = element.appendChild(make("mark"));
+      const remove = () => revise(state.draft.filter((one) => one !== span));
+      box.style.setProperty("--hue", 215 + 137 * types.indexOf(span.type));
+      parent = box.appendChild(make("span"));
+      box.appendChild(button(remove, { ariaLabel: `Remove the mark ${span.type}`, tabIndex: -1 })).dataset.type = span.type;
+    }
+    parent.appendChild(make("span", { className: "word" }, characters.slice(start, end).join(""))).dataset.word = i;
+    [at, open] = [end, span];
+  });
+  return element;
+}
+
+export function drawSelection({ selection }) {
+  const [first, last] = range(selection);
+  const all = byId("row").querySelectorAll(".word");
+  all.forEach((word, i) => word.classList.toggle("selected", first <= i && i <= last));
+  all[selection.cursor]?.scrollIntoView({ block: "nearest" });
+}
+
+byId("row").addEventListener("mousedown", (event) => state.card?.widget === "spans" && point(event));

@@ -1,0 +1,58 @@
+// The keyboard.
+import { save, skip, toggle, undo } from "./actions.js";
+import { choices, choose, currentChoice, digitsChoose } from "./choices.js";
+import { byId } from "./dom.js";
+import { mark, select } from "./marker.js";
+import { isGroup, needsSave, state, update } from "./store.js";
+
+const within = (place, count) => Math.max(0, Math.min(count - 1, place));
+
+function pick(place) {
+  if (isGroup(state)) return state.card.rows[place] && toggle(state.card.rows[place].key);
+  return choices(state)[place] && choose(choices(state)[place].name);
+}
+
+function enter() {
+  const choice = choices(state)[currentChoice(state)];
+  if (choice) choose(choice.name);
+  else if (needsSave(state) && !state.query) save();
+}
+
+function move(step) {
+  if (isGroup(state) && !state.query) update({ selection: { cursor: within(state.selection.cursor + step, state.card.rows.length) } });
+  else update({ current: within(currentChoice(state) + step, choices(state).length) });
+}
+
+function onCard({ key, code, altKey, shiftKey, target }) {
+  const onControl = target.matches("button, summary");
+  if (altKey) return code === "KeyS" ? skip : /^Digit[1-9]$/.test(code) && !state.query ? () => pick(code.at(-1) - 1) : null;
+  if (key === "ArrowDown" || key === "ArrowUp") return () => move(key === "ArrowDown" ? 1 : -1);
+  if (key === "PageDown" || key === "PageUp") return () => byId("row").querySelectorAll("p").forEach((p) => p.scrollBy(0, (key === "PageUp" ? -0.8 : 0.8) * p.clientHeight));
+  if (key === "Escape") return () => update({ query: "", current: null });
+  if (key === "Enter" && !onControl) return enter;
+  if (state.query) return null;
+  if (key === " " && isGroup(state) && !onControl) return () => pick(state.selection.cursor);
+  if (/^[1-9]$/.test(key) && digitsChoose(state)) return () => pick(key - 1);
+  if (state.card.widget !== "spans") return null;
+  const forward = byId("row").querySelector("p").matches(":dir(rtl)") ? "ArrowLeft" : "ArrowRight";
+  if (key === "ArrowLeft" || key === "ArrowRight") return () => select(state.selection.cursor + (key === forward ? 1 : -1), shiftKey);
+  return key === "Delete" || key === "Backspace" ? () => mark(null) : null;
+}
+
+function commandFor(event) {
+  const { key, code, ctrlKey, metaKey, shiftKey, target } = event;
+  if (event.isComposing || !state.review || (target.matches("input, select") && target.id !== "search")) return null;
+  const isZ = /^[a-z]$/i.test(key) ? key.toLowerCase() === "z" : code === "KeyZ";
+  if (ctrlKey || metaKey) return isZ && !shiftKey && !state.query ? undo : null;
+  if (!state.card) return null;
+  // Typing goes to the search box, wherever the last click was.
+  if (/^\S$/u.test(key) || ["Dead", "Process"].includes(key)) byId("search").focus({ preventScroll: true });
+  return onCard(event);
+}
+
+document.onkeydown = (event) => {
+  const command = commandFor(event);
+  if (!command) return;
+  event.preventDefault();
+  if (!event.repeat || /^(Arrow|Page)/.test(event.key)) command();
+};
