@@ -65,7 +65,7 @@ class Session:
             recent = {item: None if one.mark is None else ledger.answer(one.mark) for item, one in latest}
             events = self.journal.events.values()
             return {
-                "title": job.table.title,
+                "title": Path(job.table.title).name,
                 "column": job.layout.label,
                 "columns": job.table.names,
                 "headings": job.layout.texts if job.layout.paired else [],

@@ -11,7 +11,7 @@ import { state, watch } from "./store.js";
 const VIEWS = ["label", "group", "audit", "rows", "labels"];
 
 watch(["view", "review", "past"], ({ view, review, past }) => {
-  byId("title").textContent = `${review.title} · ${review.column}`;
+  byId("title").textContent = `${review.column} in ${review.title}`;
   for (const one of VIEWS) byId(`mode-${one}`).ariaPressed = one === view;
   byId("mode-group").hidden = !review.groups;
   byId("undo").disabled = !review.undo && !past.length;
