@@ -18,12 +18,15 @@ MAP_ROWS = 1000
 def write_comparison(results: dict[str, Any], runs: list[Run], path: Path) -> None:
     rows, cells = results["summary"], results["study"]["cells"]
     traced = [same[0] for same in grouped((run for run in runs if "trace" in run), ["table"])]
+    contests = list(map(_contest, grouped(rows, ["table", *SETTING])))
     write_page(
         "comparison.html",
         path,
         title="Comparison",
         keys=[*(key for key in ("table", *SETTING) if len({row[key] for row in rows}) > 1), "method"],
         rows=rows,
+        contests=contests,
+        winners=[row for contest in contests for row in contest["winners"]],
         across=results["across_tables"],
         lpl=[
             {
@@ -37,6 +40,13 @@ def write_comparison(results: dict[str, Any], runs: list[Run], path: Path) -> No
         homogeneity=_homogeneity(cells) if cells else None,
         hints=[cell for cell in cells if "hinted_minus_unhinted" in cell],
     )
+
+
+def _contest(rivals: list[Run]) -> dict[str, Any]:
+    """What was run on one table in one setting, and which methods scored highest."""
+    best, first = max(row["score"] for row in rivals), rivals[0]
+    setting = [f"{key} {first[key]}" for key in SETTING if first[key] is not None]
+    return first | {"setting": setting, "winners": [row for row in rivals if row["score"] == best]}
 
 
 def _lpl_charts(run: Run) -> Iterator[dict[str, Any]]:

@@ -14,23 +14,28 @@ from likewise.evaluation.labelled import LabelledTable
 from likewise.evaluation.scoring import Scored, own_gold
 from likewise.job.language import is_english
 from likewise.job.output import UNSURE_BELOW
+from likewise.predictions import Item
 from likewise.report.charts import GREY, Series, chart, colour, write_page
 from likewise.tables.table import as_text
 from likewise.targets import metrics
 
-MAP_ROWS, LEAST_SURE, MATRIX_LABELS = 1500, 20, 12
+MAP_ROWS, LEAST_SURE, EXAMPLES = 1500, 20, 2
+SHOWN_CHARACTERS = 300  # of each text
 
 
 def write_report(file: Path, output: Path, options: ReportOptions) -> None:
     labelled = LabelledTable.read(file, "the table", options, options.gold)
     table, target, marks = labelled.table, labelled.layout.target, labelled.predicted
-    texts = [item if isinstance(item, str) else " → ".join(item or ()) for item in labelled.layout.items(table)]
+    items = labelled.layout.items(table)
+    texts = [item if isinstance(item, str) else " → ".join(item or ()) for item in items]
     labels = [[] if mark is None else list(map(as_text, target.labels_in(mark))) for mark in marks]
     shown = ["" if mark is None else target.described(mark, text) for mark, text in zip(marks, texts, strict=True)]
     counts = Counter(name for some in labels for name in some).most_common()
     colours = {name: colour(i) for i, (name, _) in enumerate(counts)}
     sure, given = labelled.confidence, labelled.given
     guessed = {row: value for row, value in enumerate(sure) if value is not None and not given[row]}
+    kept = [value for row, value in guessed.items() if marks[row] is not None]  # by --min-confidence
+    tenths = Counter(min(9, int(10 * value)) for value in kept)
     others = labelled.cells("runner_up")
     gold = _against_gold(labelled, options)
     write_page(
@@ -41,22 +46,28 @@ def write_report(file: Path, output: Path, options: ReportOptions) -> None:
             "rows": len(table),
             "given": sum(given),
             "labelled by likewise": sum(mark is not None for mark in marks) - sum(given),
-            f"unsure (below {UNSURE_BELOW})": sum(value < UNSURE_BELOW for value in guessed.values()),
+            f"unsure (below {UNSURE_BELOW})": sum(value < UNSURE_BELOW for value in kept),
             "without a label": marks.count(None),
         },
         counts=[(name, count, colours[name]) for name, count in counts],
-        histogram=np.histogram(list(guessed.values()), 10, (0, 1))[0].tolist(),
+        histogram=[tenths[tenth] for tenth in range(10)],
         least_sure=[
-            (row + table.first_row, texts[row][:300], shown[row], others[row], guessed[row])
+            (row + table.first_row, _shortened(items[row]), shown[row], others[row], guessed[row])
             for row in heapq.nsmallest(LEAST_SURE, guessed, key=guessed.__getitem__)
         ],
-        map=_map(texts, labels, colours, options),
+        map=_map(texts, list(map(_shortened, items)), labels, colours, options),
         gold=gold,
     )
 
 
+def _shortened(item: Item | None) -> str:
+    """Each side of a pair has its own room."""
+    sides = item if isinstance(item, tuple) else [item or ""]
+    return " → ".join(side if len(side) <= SHOWN_CHARACTERS else f"{side[:SHOWN_CHARACTERS]}…" for side in sides)
+
+
 def _map(
-    texts: list[str], labels: list[list[str]], colours: dict[str, str], options: ReportOptions
+    texts: list[str], tips: list[str], labels: list[list[str]], colours: dict[str, str], options: ReportOptions
 ) -> dict[str, Any] | None:
     rows = list({text: row for row, text in enumerate(texts) if text}.values())
     rows = sorted(random.Random(options.seed).sample(rows, min(len(rows), MAP_ROWS)))
@@ -78,7 +89,7 @@ def _map(
             places[names == name],
             tint,
             line=False,
-            tips=[f"{name}: {sample[i][:200]}" for i in np.flatnonzero(names == name)],
+            tips=[f"{name}: {tips[rows[i]]}" for i in np.flatnonzero(names == name)],
         )
         for name, tint in [*colours.items(), ("", GREY)]
     ]
@@ -110,10 +121,23 @@ def _against_gold(labelled: LabelledTable, options: ReportOptions) -> dict[str, 
             "accuracy, %",
             f"Calibration error {figures['calibration_error']:.3f}.",
         )
-    if cells := figures.get("confusion"):
-        keys = [key for pair, _ in cells.most_common() if pair[0] != pair[1] for key in pair] + [
-            truth for truth, _ in cells
-        ]
-        keys = list(dict.fromkeys(keys))[:MATRIX_LABELS]
-        figures["matrix"] = [(scored.labels.names[truth], [cells[truth, guess] for guess in keys]) for truth in keys]
-    return figures
+    return figures | {"mistakes": _mistakes(scored)}
+
+
+def _mistakes(scored: Scored) -> list[tuple[str, str, int, list[str]]]:
+    """Every wrong row, under its right label and the one that it got, the commonest pair first.
+
+    Where a row has several labels or spans, the pair holds those that were missed and those that were added.
+    """
+    target, names, items = scored.labelled.layout.target, scored.labels.names, scored.labelled.items
+
+    def listed(answer: Any, without: Any) -> str:
+        parts = answer if target.one_label else tuple(part for part in answer if part not in without)
+        return "; ".join(sorted({names[label] for label in target.labels_in(parts)})) or "nothing"
+
+    pairs: dict[tuple[str, str], list[int]] = {}
+    for row, said in scored.predicted.items():
+        if said != (truth := scored.gold[row]):
+            pairs.setdefault((listed(truth, said), listed(said, truth)), []).append(row)
+    ranked = sorted(pairs.items(), key=lambda pair: -len(pair[1]))
+    return [(*pair, len(rows), [_shortened(items[row]) for row in rows[:EXAMPLES]]) for pair, rows in ranked]
