@@ -71,8 +71,9 @@ def _over_seeds(runs: list[Run]) -> Run:
 
 
 def _best_baseline(row: Run, rivals: list[Run]) -> Run | None:
+    """It may be the row itself. Where no baseline was run, the best other method stands in."""
     others = [rival for rival in rivals if rival is not row]
-    baselines = [rival for rival in others if rival["method"].partition(":")[0] not in PAPERS_AND_OURS]
+    baselines = [rival for rival in rivals if others and rival["method"].partition(":")[0] not in PAPERS_AND_OURS]
     return max(baselines or others, key=lambda rival: rival["score"], default=None)
 
 
