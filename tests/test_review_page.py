@@ -280,6 +280,19 @@ def test_a_group_takes_one_key_and_struck_rows_come_next(page, table):
         assert new_labels(page, table) == dict.fromkeys(texts, label) | struck
 
 
+def test_the_page_says_what_the_latest_labels_added(page, tmp_path):
+    write_rows(table := tmp_path / "t.jsonl", partly_labelled(topic_rows(90, ["food", "money", "pets"]), 3))
+    with reviewing(page, table) as session:
+        before = session.fit.expected
+        click(page, "#mode-group")
+        while int(page.inner_text("#count")) < 33:
+            press(page, "Enter")
+        expect(page.locator("#learning")).to_be_hidden()
+        trend = session.fit.trend()
+        assert session.fit.history[3] == before and trend["labels"] >= 30
+        assert f"by {abs(100 * trend['gain']):.1f} points" in page.inner_text("#model")
+
+
 def test_labels_are_added_renamed_merged_and_described(page, table):
     with reviewing(page, table):
         text = answer(page, "pets")

@@ -14,6 +14,7 @@ from likewise.predictions import Item, Prediction
 from likewise.review.ledger import Ledger
 
 QUEUE = 30
+TREND_ROWS = 30  # fewer labels move the estimate less than its noise
 GROUP = 9  # one for each digit
 
 
@@ -26,9 +27,11 @@ class Fit:
     pool: list[Item]  # from which groups are made
     vectors: np.ndarray | None  # of the pool, where rows can be grouped
     expected: float | None  # the mean confidence on rows that nobody has labelled
+    history: dict[int, float]  # that figure, by the number of examples
 
     @classmethod
     def of(cls, model: Model, ledger: Ledger, blind: Collection[Item], last: "Fit | None" = None) -> "Fit":
+        history = dict(last.history if last else {})
         if (task := ledger.task()) != model.task:
             model, last = model.refit(Known.of(task), task), None
         queue = pick_items(model, QUEUE, {*ledger.decisions, *blind})
@@ -37,7 +40,15 @@ class Fit:
         suggestions.update(zip(new, model.predict(new, probabilities=True) if new else [], strict=True))
         sure = [one for item in pool if item not in ledger.decisions and (one := suggestions[item].confidence)]
         vectors = model.head.vectors(pool) if task.target.one_label else None
-        return cls(model, Taught.by(task), suggestions, queue, pool, vectors, fmean(sure) if sure else None)
+        if expected := fmean(sure) if sure else None:
+            history[len(task.examples)] = expected
+        return cls(model, Taught.by(task), suggestions, queue, pool, vectors, expected, history)
+
+    def trend(self) -> dict[str, float] | None:
+        """What the latest labels added to the estimate."""
+        now = len(self.model.task.examples)
+        then = max((count for count in self.history if 0 < count <= now - TREND_ROWS), default=None)
+        return {"labels": now - then, "gain": self.expected - self.history[then]} if then and self.expected else None
 
     def under(self, ledger: Ledger) -> "Fit":
         """Its suggestions count labels by place, so they are void once a label has moved."""

@@ -79,6 +79,7 @@ class Session:
                 "undo": next((event.id for event in reversed(events) if self._may_undo(event, tab)), None),
                 "audit": self.audit.figures(ledger, {} if fit.model.head.is_blind else fit.suggestions, fit.taught),
                 "expected": fit.expected,
+                "trend": fit.trend(),
                 "refitting": self.refitting,
                 "notices": [*self._notices(), *filter(None, [self.problem])],
             }

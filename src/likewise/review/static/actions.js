@@ -77,7 +77,8 @@ export async function showColumns(columns) {
 }
 
 export async function find(filter = state.filter) {
-  const turn = (searched += 1);
+  searched += 1;
+  const turn = searched;
   update({ filter });
   const answer = await call("search", { filter, columns: state.columns }).catch((error) => ({ error: error.message }));
   if (turn === searched) update(answer);

@@ -54,6 +54,6 @@ watch(["card", "draft", "struck"], (now) => {
 watch(["card", "draft", "struck", "selection"], (now) => {
   drawSelection(now);
   const members = byId("row").querySelectorAll(".member");
-  members.forEach((one, i) => one.classList.toggle("current", i === now.selection.cursor));
+  for (const [i, one] of members.entries()) one.classList.toggle("current", i === now.selection.cursor);
   members[now.selection.cursor]?.scrollIntoView({ block: "nearest" });
 });

@@ -54,7 +54,7 @@ watch(["card", "draft", "query"], (now) => {
 
 watch(["card", "draft", "query", "current"], (now) => {
   const [list, place] = [byId("choices"), currentChoice(now)];
-  [...list.children].forEach((one, i) => (one.ariaSelected = i === place));
+  for (const [i, one] of [...list.children].entries()) one.ariaSelected = i === place;
   byId("search").setAttribute("aria-activedescendant", list.children[place]?.id ?? "");
   list.scrollTop = Math.max(0, (list.children[place]?.offsetTop ?? 0) - list.clientHeight / 2);
 });

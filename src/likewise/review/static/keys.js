@@ -23,11 +23,15 @@ function move(step) {
   else update({ current: within(currentChoice(state) + step, choices(state).length) });
 }
 
+function scroll(pages) {
+  for (const text of byId("row").querySelectorAll("p")) text.scrollBy(0, pages * text.clientHeight);
+}
+
 function onCard({ key, code, altKey, shiftKey, target }) {
   const onControl = target.matches("button, summary");
   if (altKey) return code === "KeyS" ? skip : /^Digit[1-9]$/.test(code) && !state.query ? () => pick(code.at(-1) - 1) : null;
   if (key === "ArrowDown" || key === "ArrowUp") return () => move(key === "ArrowDown" ? 1 : -1);
-  if (key === "PageDown" || key === "PageUp") return () => byId("row").querySelectorAll("p").forEach((p) => p.scrollBy(0, (key === "PageUp" ? -0.8 : 0.8) * p.clientHeight));
+  if (key === "PageDown" || key === "PageUp") return () => scroll(key === "PageUp" ? -0.8 : 0.8);
   if (key === "Escape") return () => update({ query: "", current: null });
   if (key === "Enter" && !onControl) return enter;
   if (state.query) return null;

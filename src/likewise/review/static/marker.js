@@ -65,7 +65,7 @@ export function markedText(now) {
 export function drawSelection({ selection }) {
   const [first, last] = range(selection);
   const all = byId("row").querySelectorAll(".word");
-  all.forEach((word, i) => word.classList.toggle("selected", first <= i && i <= last));
+  for (const [i, word] of all.entries()) word.classList.toggle("selected", first <= i && i <= last);
   all[selection.cursor]?.scrollIntoView({ block: "nearest" });
 }
 

@@ -3,9 +3,10 @@ import { show } from "./actions.js";
 import { button, byId, make, percent, quiet } from "./dom.js";
 import { state, watch } from "./store.js";
 
-function progress({ refitting, expected }) {
-  if (refitting) return "Learning from your labels…";
-  return expected ? `The model expects to get ${percent(expected)} of the other rows right.` : "Every label is saved as you go.";
+function progress({ expected, trend }) {
+  if (!expected) return "Every label is saved as you go.";
+  const moved = trend ? ` Your last ${trend.labels} labels ${trend.gain < 0 ? "lowered" : "raised"} that by ${Math.abs(100 * trend.gain).toFixed(1)} points.` : "";
+  return `The model expects to get ${percent(expected)} of the other rows right.${moved}`;
 }
 
 watch(["review"], ({ review }) => {
@@ -13,6 +14,7 @@ watch(["review"], ({ review }) => {
   byId("count").textContent = review.labelled.toLocaleString();
   byId("total").textContent = `labelled, of ${review.rows.toLocaleString()} rows`;
   byId("model").textContent = progress(review);
+  byId("learning").style.visibility = review.refitting ? "visible" : "hidden";
   byId("accuracy").textContent = rows ? percent(right / rows) : "";
   byId("interval").textContent = rows ? `95% interval ${percent(interval[0])} to ${percent(interval[1])}` : "";
   const without = skipped ? `, not counting ${skipped} skipped` : "";
