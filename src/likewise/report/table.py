@@ -57,6 +57,7 @@ def write_report(file: Path, output: Path, options: ReportOptions) -> None:
         ],
         map=_map(texts, list(map(_shortened, items)), labels, colours, options),
         gold=gold,
+        one_label=target.one_label,
     )
 
 
