@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from likewise.api.compare import compare
     from likewise.api.evaluate import evaluate
     from likewise.api.label import estimate, label
+    from likewise.api.shares import shares
     from likewise.api.sheets import Sheet, audit, pick
     from likewise.job.result import Result
     from likewise.saved.folder import load
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Classifier", "InputError", "Remark", "Result", "SavedModel", "Sheet", "WorkError"]
 __all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
+__all__ += ["shares"]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
@@ -27,6 +29,7 @@ _HOMES = {
     "Classifier": "api.classifier",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
+    "shares": "api.shares",
     "SavedModel": "saved.model",
     "load": "saved.folder",
     "Sheet": "api.sheets",

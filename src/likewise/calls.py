@@ -50,6 +50,19 @@ class AuditCall(Call, SeedOptions, LabelledOptions):
     n: int = required("N", "How many rows.", type=int)
     _: KW_ONLY
     label: str | None = option("COL", "The label column [label].")
+    for_: Any = option("LABEL", "Aim at one rare label, to measure how many of its rows were missed.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharesCall(Call, LabelledOptions):
+    audit: Any = option("FILE", "A filled-in sheet from `likewise audit`, which corrects the model's bias.")
+    by: Any = option("COL", "Group by this column. A date takes COL:day, COL:week or COL:month.", multiple=True)
+    label: str | None = option("COL", "The audit sheet's label column [label].")
+
+
+@dataclass(frozen=True)
+class CheckCall(Call, ModelOptions, TaskOptions):
+    n: int | None = option("N", "How many rows [as many as are estimated to be wrong].", type=int)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 from likewise.calls import EvaluateCall, public
 from likewise.errors import InputError
+from likewise.evaluation.aimed import aimed_figures
 from likewise.evaluation.audits import Audit, read_audit
 from likewise.evaluation.labelled import LabelledTable
 from likewise.evaluation.scoring import NAME_GOLD, Scored, own_gold
@@ -17,6 +18,7 @@ def evaluate(call: EvaluateCall) -> dict[str, Any]:
     """Score `predicted` against the gold column, skipping given rows and their copies.
 
     With `against`, `data` is an audit sheet. Accuracy is over rows with a prediction; `coverage` is their share.
+    A sheet that was aimed at a label gives only the accuracy and, under `for`, that label's figures.
     """
     if not 0 < call.precision < 1:
         raise InputError(f"--precision must be between 0 and 1, such as 0.95, not {call.precision}.")
@@ -29,7 +31,8 @@ def evaluate(call: EvaluateCall) -> dict[str, Any]:
         if not labelled.layout.label_column(sheet):
             sheet.need(labelled.layout.label, NAME_GOLD)
         audit = read_audit(sheet, labelled, call.missing)
-        figures = Scored.of(labelled, audit.answers).figures(call.precision)
+        scored = Scored.of(labelled, audit.answers)
+        figures = aimed_figures(scored, audit) if audit.aims else scored.figures(call.precision)
         figures |= _audit_figures(audit, figures["accuracy"], figures["scored"], sheet.title)
         figures["coverage"] = len(labelled.auditable) / sum(labelled.scorable)  # an audit draws only labelled rows
     figures.pop("confusion", None)

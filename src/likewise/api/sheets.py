@@ -11,7 +11,9 @@ from typing import Any
 from likewise.calls import AuditCall, PickCall, public
 from likewise.errors import InputError
 from likewise.evaluation.audits import AUDIT_KEY, audit_keys
+from likewise.evaluation.chances import Chances
 from likewise.evaluation.labelled import LabelledTable, without_output
+from likewise.evaluation.strata import strata_for, stratified
 from likewise.job.layout import Layout
 from likewise.job.matching import ROW_KEY, row_keys
 from likewise.job.prepare import files_of, read_job
@@ -64,11 +66,21 @@ def pick(call: PickCall) -> Sheet:
 
 @public(AuditCall)
 def audit(call: AuditCall) -> Sheet:
-    """A random sample of the rows that likewise labelled, without what it said of them."""
+    """A random sample of the rows that likewise labelled, without what it said of them.
+
+    With `for_`, rows that may have that label are drawn more often. `evaluate` and `shares` allow for that.
+    """
     labelled = LabelledTable.read(call.data, "the table", call, call.label)
-    rows = _shuffled(labelled.auditable, call, "was labelled by likewise and copies no example")[: call.n]
-    table, keys = without_output(labelled.table), Column(AUDIT_KEY, audit_keys(labelled, rows))
-    return _sheet(call.data, paths_among(call.data), table, labelled.layout, rows, labelled.labels.values, keys)
+    rows = _shuffled(labelled.auditable, call, "was labelled by likewise and copies no example")
+    labels, aim = labelled.labels, None
+    if call.for_ is not None:
+        chances = Chances.of(labelled)
+        labels, label = chances.labels, chances.need(call.for_)
+        aim = labels.names[label], strata_for(chances, label)
+        rows = stratified(rows, aim[1], call.n, call.seed)
+    rows = rows[: call.n]
+    table, keys = without_output(labelled.table), Column(AUDIT_KEY, audit_keys(labelled, rows, aim))
+    return _sheet(call.data, paths_among(call.data), table, labelled.layout, rows, labels.values, keys)
 
 
 def _shuffled(candidates: list[Any], call: PickCall | AuditCall, kind: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """`likewise evaluate`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,33 @@ def evaluate(file: Path, as_json: bool, **given: Any) -> None:
     figures = likewise.evaluate(file, progress=True, **flags.given(given))
     if as_json:
         click.echo(json.dumps(figures, indent=1))
+    elif "for" in figures:
+        _print_aimed(figures)
     else:
         _print_figures(figures)
+
+
+def _print_aimed(figures: dict[str, Any]) -> None:
+    def span(one: dict[str, float], shown: Callable[[float], str] = lambda rows: f"{rows:,.0f}") -> str:
+        return f"{shown(one['estimate'])} (95% interval {shown(one['low'])} to {shown(one['high'])})"
+
+    def share(value: float) -> str:
+        return f"{percent(value)}%"
+
+    for name, one in figures["for"].items():
+        click.echo(f"{name!r} was predicted for {one['predicted']:,} rows. Right: {span(one['found'])}.")
+        click.echo(f"Missed: {span(one['missed'])}.")
+        for key in ("precision", "recall"):
+            if one[key]:
+                click.echo(f"{key.capitalize()} {span(one[key], share)}.")
+        rows = (
+            [kind, part["rows"], part["checked"], part["with_label"], span(part)]
+            for kind, part in one["strata"].items()
+        )
+        print_table(["stratum", "rows", "checked", "with the label", "so, of all these rows"], rows)
+    low, high = figures["interval"]
+    accuracy = span({"estimate": figures["accuracy"], "low": low, "high": high}, share)
+    click.echo(f"\nAccuracy over all labels {accuracy}. For each label's figures, draw an audit without --for.")
 
 
 def _print_figures(figures: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from likewise.errors import InputError, listing
 
 FILE = click.Path(path_type=Path)
 Decorator = Callable[[Any], Any]
-SHORT = {"output": ["-o", "--output"], "n": ["-n"]}
+SHORT = {"output": ["-o", "--output"], "n": ["-n"], "for_": ["--for", "for_"]}
 
 
 def of(*groups: Any, without: tuple[str, ...] = ()) -> Decorator:

@@ -17,6 +17,7 @@ from likewise.cli.label import label
 from likewise.cli.predict import predict
 from likewise.cli.report import report
 from likewise.cli.review import review
+from likewise.cli.shares import shares
 from likewise.cli.sheets import audit, pick
 from likewise.errors import InputError, WorkError
 from likewise.remarks import collecting
@@ -57,6 +58,6 @@ def main() -> None:
     """
 
 
-for command in (label, pick, review, audit, evaluate, report, predict, compare, cache):
+for command in (label, pick, review, audit, evaluate, shares, report, predict, compare, cache):
     refuse_repeats(command)
     main.add_command(command)

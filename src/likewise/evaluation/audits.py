@@ -7,8 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from likewise.errors import InputError
+from likewise.evaluation.chances import Chances
 from likewise.evaluation.labelled import LabelledTable
+from likewise.evaluation.strata import STRATA, strata_for
 from likewise.job.examples import Marked
 from likewise.job.matching import ROW_KEY, match_rows, text_key
 from likewise.predictions import flat
@@ -17,8 +21,10 @@ from likewise.tables.table import Table, as_text
 from likewise.targets.labels import unpadded_key
 
 AUDIT_KEY = "audit_key"
-# The row's turn in the draw, the draw's size and mark, the row's place in the table, and its seal.
-KEY_FORM = re.compile(r"a(?P<turn>\d+)of(?P<draw>(?P<size>\d+)d\d+)r(?P<row>\d+)s(?P<seal>[0-9a-f]+)")
+# The row's turn in the draw, the draw's size and mark, the row's place in the table, its seal, and any label aimed at.
+KEY_FORM = re.compile(
+    r"a(?P<turn>\d+)of(?P<draw>(?P<size>\d+)d\d+)r(?P<row>\d+)s(?P<seal>[0-9a-f]+)(x(?P<aim>[0-9a-f]+))?"
+)
 DRAW_AGAIN = "Score it against the table that it came from, or draw a new sample with `likewise audit --seed N`."
 
 
@@ -28,11 +34,44 @@ class Audit:
     blank: int  # rows without an answer, or deleted from the sheet
     skipped: int  # those of them that come before an answered row
     repeated: int
+    aims: dict[str, np.ndarray]  # for each label that a draw was aimed at, the stratum of every row of the table
+
+    def strata(self, rows: int) -> np.ndarray:
+        """A number for each row of the table. Rows with the same one had the same chance of being drawn."""
+        strata = np.zeros(rows, int)
+        for aimed in self.aims.values():
+            strata = np.unique(strata * len(STRATA) + aimed, return_inverse=True)[1]
+        return strata
 
 
-def audit_keys(labelled: LabelledTable, rows: Sequence[int]) -> list[str]:
-    seals = _seals(labelled, rows)
-    return [f"a{turn}of{len(rows)}d{sum(rows) % 1000}r{row}s{seals[row]}" for turn, row in enumerate(rows, 1)]
+def audit_keys(labelled: LabelledTable, rows: Sequence[int], aim: tuple[str, np.ndarray] | None = None) -> list[str]:
+    """`aim` is the label that the draw was aimed at, with its strata. No key shows its own row's stratum."""
+    seals, end = _seals(labelled, rows), f"x{_aim_name(aim[0])}{_aim_seal(labelled, aim[1])}" if aim else ""
+    return [f"a{turn}of{len(rows)}d{sum(rows) % 1000}r{row}s{seals[row]}{end}" for turn, row in enumerate(rows, 1)]
+
+
+def _aim_name(label: str) -> str:
+    return hashlib.sha256(ascii(unpadded_key(label)).encode()).hexdigest()[:6]
+
+
+def _aim_seal(labelled: LabelledTable, strata: np.ndarray) -> str:
+    """The strata are found anew when the sheet is read. This shows whether they are still of the same sizes."""
+    return hashlib.sha256(ascii(np.bincount(strata[labelled.auditable]).tolist()).encode()).hexdigest()[:4]
+
+
+def _aims(labelled: LabelledTable, keys: list[re.Match[str] | None], title: str) -> dict[str, np.ndarray]:
+    marks = sorted({key["aim"] for key in keys if key and key["aim"]})
+    if not marks:
+        return {}
+    chances = Chances.of(labelled)
+    names = [name for name in chances.labels.names if any(mark.startswith(_aim_name(name)) for mark in marks)]
+    aims = {name: strata_for(chances, chances.labels.place(name)) for name in names}
+    if set(marks) != {_aim_name(name) + _aim_seal(labelled, strata) for name, strata in aims.items()}:
+        raise InputError(
+            f"{title} was drawn with --for, from other probabilities than those now in {labelled.table.title}. "
+            f"{DRAW_AGAIN}"
+        )
+    return aims
 
 
 def _seals(labelled: LabelledTable, rows: Sequence[int]) -> dict[int, str]:
@@ -79,7 +118,8 @@ def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
         if earlier == row and free:
             match = min(free, key=lambda match: (not labelled.scorable[match], labelled.given[match]))
             answers[match] = checked.mark_for(row, labelled.items[match])
-    return Audit(answers, *_gaps(checked, matches, keys, draws), len(checked.labelled()) - len(answers))
+    repeated = len(checked.labelled()) - len(answers)
+    return Audit(answers, *_gaps(checked, matches, keys, draws), repeated, _aims(labelled, keys, sheet.title))
 
 
 def _check_drawn_from(
@@ -90,7 +130,7 @@ def _check_drawn_from(
         if not matches[row]:
             raise InputError(
                 f"There is no row in {title} for {sheet.row_name(row)}. "
-                "Name the table that the sheet came from with --against."
+                "The sheet is an audit of another table, or this row was changed. Name the table that it came from."
             )
     # The rows that are left after some have become examples are no random sample, unless they are all that is left.
     is_census = {match for row in checked.labelled() for match in matches[row]}.issuperset(labelled.auditable)

@@ -57,10 +57,13 @@ class LabelledTable:
         return gather_labels([], [name for mark in marks for name in self.layout.target.labels_in(mark)])
 
     @cached_property
-    def probabilities(self) -> dict[str, list[float | None]]:
-        """By label, where the table was written with --probabilities."""
-        names = _probability_columns(self.table)
-        return {name.removeprefix(PROBABILITY): self._chances(name) for name in names}
+    def probability_labels(self) -> list[str]:
+        """Those with a column of their own, where the table was written with --probabilities."""
+        return [name.removeprefix(PROBABILITY) for name in _probability_columns(self.table)]
+
+    def probabilities(self, label: str) -> list[float | None]:
+        """Of one of `probability_labels`. All of them at once might not fit in memory."""
+        return self._chances(PROBABILITY + label)
 
     @cached_property
     def confidence(self) -> list[float | None]:

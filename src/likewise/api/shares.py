@@ -1,0 +1,119 @@
+"""`likewise.shares`."""
+
+from typing import Any
+
+import numpy as np
+
+from likewise.calls import SharesCall, public
+from likewise.errors import InputError, listing
+from likewise.evaluation.audits import Audit, read_audit
+from likewise.evaluation.chances import Chances
+from likewise.evaluation.groups import Groups
+from likewise.evaluation.labelled import LabelledTable
+from likewise.evaluation.scoring import Scored
+from likewise.evaluation.shares import Shares
+from likewise.job.layout import open_table
+from likewise.options import one_or_more
+from likewise.remarks import remark, remarks_so_far
+
+MOST_SHARES = 2_000_000  # groups x labels
+FEW_AUDITED = 10  # rows of a group
+
+
+@public(SharesCall)
+def shares(call: SharesCall) -> dict[str, Any]:
+    """Each label's share of a labelled table, from 0 to 1, with a 95% interval.
+
+    `shares` has an entry for each group and label, and `overall` one for each label. `groups` describes the groups.
+    """
+    labelled = LabelledTable.read(call.data, "the table", call, call.label)
+    audit, new_labels = (None, []) if call.audit is None else _read_audit(call, labelled)
+    chances = Chances.of(labelled, new_labels)
+    counted = chances.answered | chances.unsure
+    if not chances.answered.any() or not chances.labels.values:
+        raise InputError(f"No row of {labelled.table.title} has a label in `predicted`, so there is nothing to count.")
+    groups = Groups.of(labelled.table, one_or_more(call.by), counted)
+    if len(groups.values) * len(chances.labels.values) > MOST_SHARES:
+        raise InputError(f"--by makes {len(groups.values):,} groups. Name a column with fewer values, or a period.")
+    found = Shares.of(chances, audit, groups.of_rows, len(groups.values))
+    _remark_on_rows(chances, found)
+    _remark_on_groups(groups, found)
+    overall, names = found.overall(), chances.labels.values
+    order = np.argsort(-overall.estimates().estimate[0], kind="stable").tolist()
+    kept = {group: groups.name(group) for group in np.flatnonzero(found.rows).tolist()}
+
+    def entries(some: Shares, group_names: dict[int, str | None]) -> list[dict[str, Any]]:
+        share, low, high = (values.tolist() for values in vars(some.estimates()).values())
+        return [
+            {"group": name, "label": names[i], "share": share[group][i], "low": low[group][i], "high": high[group][i]}
+            for group, name in group_names.items()
+            for i in order
+        ]
+
+    described = [
+        {
+            "group": name,
+            "by": dict(zip(groups.columns, groups.values[group], strict=True)),
+            "rows": int(found.rows[group, 0]),
+            "audited": int(found.audited[group]),
+        }
+        for group, name in kept.items()
+    ]
+    return {
+        "shares": entries(found, kept),
+        "overall": entries(overall, {0: None}),
+        "groups": described,
+        "periods": groups.periods,
+        "rows": int(counted.sum()),
+        "known": int(chances.known.sum()),
+        "audited": int(found.audited.sum()),
+        "remarks": list(remarks_so_far()),
+    }
+
+
+def _read_audit(call: SharesCall, labelled: LabelledTable) -> tuple[Audit, list[Any]]:
+    """With every label of the table and the sheet."""
+    sheet = open_table(call.audit, "--audit", call, call.label or "label", own=False)
+    if not labelled.layout.label_column(sheet):
+        sheet.need(labelled.layout.label, "Name the column of right answers with --label.")
+    audit = read_audit(sheet, labelled, call.missing)
+    labels, in_table = Scored.of(labelled, audit.answers).labels, Chances.of(labelled).labels
+    if unknown := [name for name in labels.names if in_table.index(name) is None]:
+        remark(f"Only {sheet.title} has {listing(unknown)}. If that is a typo, correct it.")
+    if audit.skipped:
+        remark(
+            f"{audit.skipped:,} rows of {sheet.title} were passed over. If those were the hard ones, "
+            "the shares keep some of the model's bias. Fill them in."
+        )
+    return audit, labels.values
+
+
+def _remark_on_rows(chances: Chances, found: Shares) -> None:
+    if left_out := int((~chances.answered & ~chances.unsure).sum()):
+        remark(f"{left_out:,} rows have no prediction, and are left out. Their notes say why.")
+    if not found.guessed.any():
+        return
+    if not found.sample:
+        remark(
+            "Without --audit, the model's own error is not in the intervals, and it may be much the larger part. "
+            "To measure it, fill in a sheet from `likewise audit`."
+        )
+    elif chances.unsure.any():
+        remark(
+            f"No audit draws the {chances.unsure.sum():,} rows that --min-confidence left blank, so the intervals "
+            "allow them any label. For narrower ones, label the table without --min-confidence."
+        )
+    if not chances.labelled.probability_labels:
+        used = "`predicted`, `confidence` and `runner_up`" if found.one_label else "`predicted` alone"
+        remark(f"With no p_ columns, the estimates rest on {used}. For closer ones, label with --probabilities.")
+
+
+def _remark_on_groups(groups: Groups, found: Shares) -> None:
+    if empty := [groups.name(group) for group in np.flatnonzero(found.rows == 0).tolist()]:
+        remark(f"Some groups have no labelled row, and so no shares: {listing(empty, 4)}.")
+    thin = np.flatnonzero(found.audited < np.minimum(FEW_AUDITED, found.guessed)).tolist()
+    if found.sample and groups.columns and thin:
+        remark(
+            f"The audit has fewer than {FEW_AUDITED} rows of {listing(map(groups.name, thin), 4)}, so those intervals "
+            "are wide. Audit more rows, or use larger groups."
+        )

@@ -1,0 +1,95 @@
+"""Each row's chance of having each label, from whichever columns a labelled table has."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from likewise.errors import InputError, listing, suggestion
+from likewise.evaluation.labelled import LabelledTable
+from likewise.tables.table import as_text
+from likewise.targets.labels import LabelSet, gather_labels
+from likewise.targets.multi import indicators
+
+RUNNER_UP = 0.5  # its part of a wrong prediction's chance; about so on Banking77's train rows
+
+
+@dataclass(frozen=True)
+class Chances:
+    labelled: LabelledTable
+    labels: LabelSet
+
+    @classmethod
+    def of(cls, labelled: LabelledTable, more_labels: Iterable[Any] = ()) -> "Chances":
+        others = filter(None, labelled.cells("runner_up"))
+        labels = gather_labels([], labelled.labels.values, labelled.probability_labels, others, more_labels)
+        return cls(labelled, labels)
+
+    def need(self, name: Any) -> int:
+        if (label := self.labels.index(name)) is None:
+            raise InputError(
+                f"There is no label {name!r} in {self.labelled.table.title}, which has {listing(self.labels.names)}."
+                f"{suggestion(as_text(name), self.labels.names)} Name one of those in --for."
+            )
+        return label
+
+    def indicators(self, marks: Iterable[Any]) -> Any:
+        """Sparse, of marks x labels."""
+        target = self.labelled.layout.target
+        answers = [() if mark is None else set(map(self.labels.place, target.labels_in(mark))) for mark in marks]
+        return indicators(answers, len(self.labels.values)).tocsc()
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        return np.array([mark is not None for mark in self.labelled.predicted], bool)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The rows whose label was given, and their copies."""
+        return self.answered & ~np.array(self.labelled.scorable, bool)
+
+    @cached_property
+    def unsure(self) -> np.ndarray:
+        """The rows that --min-confidence left without a label."""
+        return ~self.answered & ~np.isnan(self._confidence)
+
+    def predicted(self, label: int) -> np.ndarray:
+        return self._predicted[:, [label]].toarray()[:, 0] > 0
+
+    def column(self, label: int) -> np.ndarray:
+        """One label at a time, so that memory does not grow with rows x labels."""
+        predicted = self.predicted(label)
+        stated = np.array(self.labelled.probabilities(self._stated[label]) if label in self._stated else np.nan, float)
+        rough = self._from_confidence(label) if self.labelled.layout.target.one_label else predicted
+        return np.where(self.known, predicted, np.where(np.isnan(stated), rough, stated))
+
+    def _from_confidence(self, label: int) -> np.ndarray:
+        """What the answer lacks goes partly to the runner-up, and else to the other labels by how common they are."""
+        best, second, sure, common = self._ranks
+        others = 1 - common[best] - common[second]
+        to_second = np.where(second < 0, 0, np.where(others > 1e-9, RUNNER_UP, 1)) * (1 - sure)
+        to_others = (1 - sure - to_second) * common[label] / np.maximum(others, 1e-9)
+        return np.select([best < 0, best == label, second == label], [0, sure, to_second], to_others)
+
+    @cached_property
+    def _ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's two likeliest labels, or -1; its confidence; and each label's share, with a last 0 for -1."""
+        first = np.where(self.answered, self._predicted @ np.arange(len(self.labels.values)), -1).astype(int)
+        other = np.array([self.labels.place(name) if name else -1 for name in self.labelled.cells("runner_up")], int)
+        best, second = np.where(self.unsure, other, first), np.where(self.unsure | (other == first), -1, other)
+        counts = np.bincount(best[best >= 0], minlength=len(self.labels.values)) + 1
+        return best, second, np.nan_to_num(self._confidence, nan=1), np.r_[counts / counts.sum(), 0]
+
+    @cached_property
+    def _predicted(self) -> Any:
+        return self.indicators(self.labelled.predicted)
+
+    @cached_property
+    def _confidence(self) -> np.ndarray:
+        return np.array(self.labelled.confidence, float)
+
+    @cached_property
+    def _stated(self) -> dict[int, str]:
+        return {self.labels.place(name): name for name in self.labelled.probability_labels}
