@@ -7,6 +7,7 @@ from likewise.errors import InputError, WorkError
 from likewise.remarks import Remark
 
 if TYPE_CHECKING:
+    from likewise.api.check import Suspects, check
     from likewise.api.classifier import Classifier
     from likewise.api.compare import compare
     from likewise.api.evaluate import evaluate
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Classifier", "InputError", "Remark", "Result", "SavedModel", "Sheet", "WorkError"]
 __all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
-__all__ += ["shares"]
+__all__ += ["Suspects", "check", "shares"]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
@@ -29,6 +30,8 @@ _HOMES = {
     "Classifier": "api.classifier",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
+    "Suspects": "api.check",
+    "check": "api.check",
     "shares": "api.shares",
     "SavedModel": "saved.model",
     "load": "saved.folder",

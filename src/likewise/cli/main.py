@@ -10,6 +10,7 @@ import click
 
 from likewise import progress
 from likewise.cli.cache import cache
+from likewise.cli.check import check
 from likewise.cli.compare import compare
 from likewise.cli.evaluate import evaluate
 from likewise.cli.flags import refuse_repeats
@@ -58,6 +59,6 @@ def main() -> None:
     """
 
 
-for command in (label, pick, review, audit, evaluate, shares, report, predict, compare, cache):
+for command in (label, pick, review, audit, evaluate, shares, check, report, predict, compare, cache):
     refuse_repeats(command)
     main.add_command(command)

@@ -18,6 +18,8 @@ from likewise.tables.table import Table
 from likewise.targets.base import Target
 from likewise.targets.labels import unpadded_key
 
+CORRECTION, ERROR_CHANCE = "correction", "error_chance"  # columns of a sheet from `check`
+
 
 @dataclass(frozen=True)
 class Marked:
@@ -27,6 +29,9 @@ class Marked:
     table: Table
     items: list[Item | None]
     marks: list[Any]
+    replaced: list[Any] | None = (
+        None  # where the marks are corrections: the label that each replaces, if that is stated
+    )
 
     @classmethod
     def read(cls, table: Table, layout: Layout, items: list[Item | None], missing: Any, column: Any = None) -> "Marked":
@@ -39,6 +44,14 @@ class Marked:
 
     def only(self, chosen: list[bool]) -> "Marked":
         return replace(self, marks=[mark if keep else None for mark, keep in zip(self.marks, chosen, strict=True)])
+
+    def overrules(self, row: int, mark: Any) -> bool:
+        """Whether a row corrects this label. A copy of its text that has another label was not in doubt."""
+        if self.replaced is None or mark is None:
+            return False
+        if self.replaced[row] is None:
+            return True
+        return self.target.relabelled(self.replaced[row], unpadded_key) == self.target.relabelled(mark, unpadded_key)
 
     def mark_for(self, row: int, item: Item | None) -> Any:
         """A row's label as it applies to the table's own copy of its text."""
@@ -74,7 +87,19 @@ def _marked(table: Table, layout: Layout, options: TaskOptions) -> Marked:
         layout = replace(layout, texts=("text",))
     advice = "Use the table's column names, or map others with --rename OLD=NEW."
     items = layout.items(table, advice)
-    column = layout.label_column(table) or table.find("label") or table.need(layout.label, advice)
+    column = layout.label_column(table) or table.find("label")
+    corrections = table.find(CORRECTION)
+    if corrections and corrections is not column:
+        if column is None or table.find(ERROR_CHANCE):
+            marked = Marked.read(table, layout, items, options.missing, corrections)
+            if not marked.labelled():
+                remark(f"{CORRECTION!r} is empty in {table.title}, so that sheet changes nothing.")
+            return replace(marked, replaced=layout.marks(table, column, items, options.missing))
+        remark(
+            f"{table.title} lacks the {ERROR_CHANCE!r} of a sheet from `likewise check`, so its {CORRECTION!r} is not "
+            f"read. To have it read, delete the column {column.name!r}."
+        )
+    column = column or table.need(layout.label, advice)
     marked = Marked.read(table, layout, items, options.missing, column)
     if not any(items[row] or table.find(ROW_KEY) for row in marked.labelled()):
         raise InputError(f"No row of {table.title} has both a text and a value in {column.name!r}. Label some first.")
@@ -107,22 +132,28 @@ def _with_names(data: Any, layout: Layout) -> Any:
 def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tuple[Item, Any]], dict[str, int]]:
     """The table's labels with those of matching examples filled in; the examples that match no row; and counts.
 
-    The table's own labels come first, and a later file before an earlier one.
+    Corrections come first, then the table's own labels, and a later file before an earlier one.
     """
     marks, counts = list(own.marks), Counter(matched=0, unmatched=0, conflicts=0)
     loose: dict[Item, list[Any]] = {}
+    corrected: set[int] = set()
     for file in reversed(files):
         offers: dict[int, list[Any]] = {}
         strangers: dict[Item, list[Any]] = {}
         matches = match_rows(own.table, own.items, file.table, file.items)
+        overruled = set()
         for row in file.labelled():
             counts["matched" if matches[row] else "unmatched"] += 1
             for match in matches[row]:
+                if match not in corrected and file.overrules(row, own.marks[match]):
+                    overruled.add(match)
                 offers.setdefault(match, []).append(file.mark_for(row, own.items[match]))
             if not matches[row] and file.items[row]:
                 strangers.setdefault(file.items[row], []).append(file.marks[row])
         conflicts = set()
+        corrected |= overruled
         for row, offered in offers.items():
+            marks[row] = None if row in overruled else marks[row]
             tally = Counter(map(unpadded_key, offered)).most_common(2)
             if len(tally) > 1 or (marks[row] is not None and unpadded_key(marks[row]) != tally[0][0]):
                 conflicts.add(own.items[row])
@@ -138,4 +169,7 @@ def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tu
                 **counts
             )
         )
+    if corrected:
+        counts["corrected"] = len(corrected)
+        progress.say(f"Corrections overrule {len(corrected):,} of the table's labels.")
     return marks, [(item, mark) for item, offered in loose.items() if item for mark in offered], dict(counts)

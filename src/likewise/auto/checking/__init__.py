@@ -1,0 +1,1 @@
+"""Which given labels are wrong: held-out scores, a model of how labels go wrong, and the ranking."""
