@@ -5,7 +5,7 @@ would make them. Sharpening their log-odds undoes that. Where they often disagre
 their own, and sharpening would blame the labels for it. So it grows with their agreement.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -29,21 +29,25 @@ class ClassNoise:
     def fit(cls, logits: np.ndarray, given: np.ndarray) -> tuple["ClassNoise", np.ndarray]:
         """With each row's chances of each label being the right one."""
         classes, agreement = logits.shape[1], float((logits.argmax(1) == given).mean())
-        is_other, confused = np.arange(classes) != given[:, None], 0.5
-        believed = _sharpened(logits, given, agreement)
+        is_other, believed = np.arange(classes) != given[:, None], _sharpened(logits, given, agreement)
         posterior = believed * np.where(is_other, FIRST_RATE, 1)  # a bold start: a timid one never finds a confusion
         posterior /= posterior.sum(1, keepdims=True)
-        clear = (posterior * is_other).sum(1) ** PLAINNESS
-        for _ in range(STEPS):
-            wrong, counts = posterior * is_other, np.zeros((classes, classes))
+
+        def counted(confused: float, wrong: np.ndarray) -> "ClassNoise":
+            counts = np.zeros((classes, classes))
             np.add.at(counts.T, given, wrong)
-            noise = cls(agreement, confused, counts, posterior.sum(0))
-            # The model's own mistakes look like confusions, so only the plainest errors tell which kind prevails.
-            usual, plain = noise._confusions(given, wrong), wrong * clear[:, None]
-            for _ in range(STEPS):
-                share = confused * usual / (confused * usual + (1 - confused) / (classes - 1))
-                confused = ((plain * share).sum() + 0.5) / (plain.sum() + 1)
-            noise = replace(noise, confused=confused)
+            return cls(agreement, confused, counts, posterior.sum(0))
+
+        # The model's own mistakes look like confusions, so only the plainest errors tell which kind prevails.
+        wrong = posterior * is_other
+        plain, confused = wrong * wrong.sum(1, keepdims=True) ** PLAINNESS, 0.5
+        usual = counted(confused, wrong)._confusions(given, wrong)
+        for _ in range(3 * STEPS):
+            share = confused * usual / (confused * usual + (1 - confused) / (classes - 1))
+            confused = ((plain * share).sum() + 0.5) / (plain.sum() + 1)
+        for _ in range(STEPS):
+            wrong = posterior * is_other
+            noise = counted(confused, wrong)
             posterior = noise._posterior(believed, given, wrong)
         return noise, posterior
 
