@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from likewise.api.check import Suspects, check
     from likewise.api.classifier import Classifier
     from likewise.api.compare import compare
+    from likewise.api.discover import LabelList, discover
     from likewise.api.evaluate import evaluate
     from likewise.api.label import estimate, label
     from likewise.api.shares import shares
@@ -18,15 +19,16 @@ if TYPE_CHECKING:
     from likewise.saved.folder import load
     from likewise.saved.model import SavedModel
 
-__all__ = ["Classifier", "InputError", "Remark", "Result", "SavedModel", "Sheet", "WorkError"]
-__all__ += ["audit", "compare", "estimate", "evaluate", "label", "load", "pick"]
-__all__ += ["Suspects", "check", "shares"]
+__all__ = ["Classifier", "InputError", "LabelList", "Remark", "Result", "SavedModel", "Sheet", "Suspects", "WorkError"]
+__all__ += ["audit", "check", "compare", "discover", "estimate", "evaluate", "label", "load", "pick", "shares"]
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
     "Result": "job.result",
     "estimate": "api.label",
     "label": "api.label",
+    "LabelList": "api.discover",
+    "discover": "api.discover",
     "Classifier": "api.classifier",
     "compare": "api.compare",
     "evaluate": "api.evaluate",

@@ -41,8 +41,18 @@ class LabelCall(Call, Options):
 
 
 @dataclass(frozen=True)
+class DiscoverCall(Call, options.LLMOptions, ModelOptions, TaskOptions):
+    n: int | None = option("N", "How many labels [as many as the table shows].", type=int)
+    _: KW_ONLY
+    about: str | None = option("TEXT", 'What to group the rows by, such as "the complaint".')
+    output: PathName | None = option("FILE", "The label list to write: xlsx, csv, tsv, jsonl, json or parquet.")
+
+
+@dataclass(frozen=True)
 class PickCall(Call, ModelOptions, TaskOptions):
     n: int = required("N", "How many rows.", type=int)
+    _: KW_ONLY
+    for_: Any = option("LABEL", "Choose the rows likeliest to have this label.")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from likewise.calls import AuditCall, PickCall, public
-from likewise.errors import InputError
+from likewise.errors import InputError, listing, suggestion
 from likewise.evaluation.audits import AUDIT_KEY, audit_keys
 from likewise.evaluation.chances import Chances
 from likewise.evaluation.labelled import LabelledTable, without_output
@@ -50,17 +50,33 @@ class Sheet:
 
 @public(PickCall)
 def pick(call: PickCall) -> Sheet:
-    """The `n` rows most worth labelling: rows that cover the table or, once some have labels, unsure ones."""
+    """The `n` rows most worth labelling: rows that cover the table or, once some have labels, unsure ones.
+
+    With `for_`, the rows likeliest to have that label, the likeliest first.
+    """
     job = read_job(call.data, call, need_labels=False)
+    sought = None if call.for_ is None else job.labels.index(call.for_)
+    if call.for_ is not None and sought is None:
+        among = f" ({listing(job.labels.names)}).{suggestion(as_text(call.for_), job.labels.names)}"
+        raise InputError(
+            f"--for names {call.for_!r}, which is not among the labels{among if job.labels.names else '.'} "
+            "Label a few rows with it, or name it in --labels."
+        )
     known = set(job.task.examples.items)
     items = _shuffled([item for item in job.open_items() if item not in known], call, "is unlabelled and has a text")
     from likewise.auto.labelling import first_model
     from likewise.auto.sampler import MAX_ROWS, pick_items
+    from likewise.auto.search import likeliest
     from likewise.job.run import open_backends
 
-    model = first_model(replace(job.task, other=None), items[: max(MAX_ROWS, call.n)], open_backends(job, call))
+    backends = open_backends(job, call)
+    if sought is None:
+        model = first_model(replace(job.task, other=None), items[: max(MAX_ROWS, call.n)], backends)
+        picked = pick_items(model, call.n)
+    else:
+        picked = likeliest(job.task, sought, items, call.n, backends)
     first = {item: row for row, item in reversed(list(enumerate(job.items))) if job.chosen[row]}
-    rows = [first[item] for item in pick_items(model, call.n)]
+    rows = [first[item] for item in picked]
     return _sheet(call.data, files_of(call.data, call), job.table, job.layout, rows, job.labels.values)
 
 

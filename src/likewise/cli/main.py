@@ -12,6 +12,7 @@ from likewise import progress
 from likewise.cli.cache import cache
 from likewise.cli.check import check
 from likewise.cli.compare import compare
+from likewise.cli.discover import discover
 from likewise.cli.evaluate import evaluate
 from likewise.cli.flags import refuse_repeats
 from likewise.cli.label import label
@@ -59,6 +60,6 @@ def main() -> None:
     """
 
 
-for command in (label, pick, review, audit, evaluate, shares, check, report, predict, compare, cache):
+for command in (label, discover, pick, review, audit, evaluate, shares, check, report, predict, compare, cache):
     refuse_repeats(command)
     main.add_command(command)

@@ -1,45 +1,65 @@
-"""--labels: names and descriptions, from a list, a line of text or a file."""
+"""--labels: names, descriptions and typical texts, from a list, a line of text or a file."""
 
 import csv
+import json
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from likewise.errors import InputError
 from likewise.tables.files import ENDINGS, read_table, reading
-from likewise.tables.frames import plain_list
-from likewise.tables.table import as_text
+from likewise.tables.frames import library_of, plain_list, to_table
+from likewise.tables.table import Table, as_text, unescaped
 from likewise.targets.labels import label_key
 
 NAME_HEADERS = ("label", "labels", "name", "class", "category")
 
 
+class ListedLabel(NamedTuple):
+    name: Any
+    description: str = ""
+    examples: Sequence[str] = ()  # typical texts
+
+
 def read_label_names(
     given: Any, used: Collection[str], column: str = "label", encoding: str | None = None
 ) -> list[tuple[Any, str]]:
-    """--labels as (name, description). An entry that is the key of a `used` label is a name, whatever it holds."""
+    """--labels as (name, description)."""
+    return [(one.name, one.description) for one in read_label_list(given, used, column, encoding)]
+
+
+def read_label_list(
+    given: Any, used: Collection[str], column: str = "label", encoding: str | None = None
+) -> list[ListedLabel]:
+    """An entry that is the key of a `used` label is a name, whatever it holds."""
     if given is None:
         return []
+    named: Sequence[tuple[Any, ...]]
     if isinstance(given, Mapping):
         named = [(name, as_text(description)) for name, description in given.items()]
     elif isinstance(given, os.PathLike) or (isinstance(given, str) and _looks_like_path(given)):
         named = _from_file(Path(given).expanduser(), used, column, encoding)
     elif isinstance(given, str):
         named = [entry for line in given.splitlines() for entry in _from_line(line, used)]
+    elif library_of(given) and len(getattr(given, "columns", ())) > 1:
+        named = _from_table(to_table(given, "--labels"), column)
+    elif (entries := plain_list(given)) and all(isinstance(entry, Mapping) for entry in entries):
+        named = _from_table(to_table(entries, "--labels"), column)
     else:
-        named = [(name, "") for name in plain_list(given)]
-    distinct: dict[str, tuple[Any, str]] = {}
-    for name, description in named:
-        key = label_key(name)
-        if key in distinct and distinct[key][1] != description:
+        named = [(name, "") for name in entries]
+    distinct: dict[str, ListedLabel] = {}
+    for one in (ListedLabel(*entry) for entry in named):
+        key = label_key(one.name)
+        if key in distinct and distinct[key].description != one.description:
             raise InputError(
-                f"--labels describes {name!r} twice. If these are labels with a colon in their names, "
+                f"--labels describes {one.name!r} twice. If these are labels with a colon in their names, "
                 "give them as a CSV file with the header 'label'."
             )
         if key:
-            distinct.setdefault(key, (name.strip() if isinstance(name, str) else name, description))
+            distinct.setdefault(key, one._replace(name=one.name.strip()) if isinstance(one.name, str) else one)
     if not distinct:
         raise InputError(
             "--labels names no label. Give names with commas between them, or a file with one on each line."
@@ -75,15 +95,14 @@ def _from_line(line: str, used: Collection[str]) -> list[tuple[Any, str]]:
     return named
 
 
-def _from_file(path: Path, used: Collection[str], column: str, encoding: str | None) -> list[tuple[Any, str]]:
+def _from_file(path: Path, used: Collection[str], column: str, encoding: str | None) -> Sequence[tuple[Any, ...]]:
     if not path.name.lower().endswith(ENDINGS):
         from likewise.tables.text import read_text
 
         with reading(path):
             return [_described(line, used) for line in read_text(path, encoding).splitlines()]
     table = read_table(path, [*NAME_HEADERS, column], None, encoding)
-    names = next(filter(None, map(table.find, [*NAME_HEADERS, column])), None)
-    if names is None and len(table.columns) == 1:
+    if not any(map(table.find, [*NAME_HEADERS, column])) and len(table.columns) == 1:
         first = [] if ".json" in path.name.lower() or path.suffix.lower() == ".parquet" else table.names
         if first and label_key(_described(first[0], used)[0]) not in used:
             raise InputError(
@@ -91,7 +110,34 @@ def _from_file(path: Path, used: Collection[str], column: str, encoding: str | N
                 "Give the file the header 'label', in place of that row or above it."
             )
         return [_described(as_text(cell), used) for cell in [*first, *table.columns[0].values()]]
-    names = names or table.need("label", "A table of labels has the columns 'label' and, if you like, 'description'.")
-    described = table.find("description")
-    descriptions = map(as_text, described.values()) if described else [""] * len(table)
-    return list(zip(names.values(), descriptions, strict=True))
+    return _from_table(table, column)
+
+
+def _from_table(table: Table, column: str) -> list[ListedLabel]:
+    """Rows with one name are one label, which has the descriptions and the examples of them all."""
+    names = next(filter(None, map(table.find, [*NAME_HEADERS, column])), None) or table.need(
+        "label", "A table of labels has the column 'label' and, if you like, 'description' and 'examples'."
+    )
+    others = (one.values() if one else [None] * len(table) for one in map(table.find, ("description", "examples")))
+    groups: dict[str, list[tuple[Any, Any, Any]]] = {}
+    for name, description, examples in zip(names.values(), *others, strict=True):
+        groups.setdefault(label_key(name), []).append((name, description, examples))
+    return [
+        ListedLabel(
+            rows[0][0],
+            "; ".join(dict.fromkeys(filter(None, (as_text(description) for _, description, _ in rows)))),
+            list(dict.fromkeys(text for _, _, examples in rows for text in _texts_in(examples))),
+        )
+        for rows in groups.values()
+    ]
+
+
+def _texts_in(cell: Any) -> list[str]:
+    """A cell holds a list, a list as JSON, or one text on each line."""
+    if isinstance(cell, str) and cell.startswith('["'):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    if hasattr(cell, "tolist"):  # pandas holds a Parquet list as an array
+        cell = cell.tolist()
+    texts = map(as_text, cell) if isinstance(cell, list | tuple) else unescaped(as_text(cell)).splitlines()
+    return [text.strip().encode(errors="replace").decode() for text in texts if text.strip()]

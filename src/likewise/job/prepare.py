@@ -9,7 +9,7 @@ from typing import Any
 from likewise import progress
 from likewise.errors import InputError, listing, suggestion
 from likewise.job.examples import Marked, merge_examples, read_marked
-from likewise.job.label_list import read_label_names
+from likewise.job.label_list import ListedLabel, read_label_list, read_label_names
 from likewise.job.layout import Layout, open_table
 from likewise.job.missing import check_not_lists, check_placeholders
 from likewise.job.taught import Taught
@@ -91,7 +91,7 @@ def prepare(
             table.need(layout.label, "Name the label column with --label.")
         progress.say(f"{layout.label!r} is a new column.{suggestion(layout.label, table.names)}")
     own = Marked.read(table, layout, items, options.missing).only(chosen)
-    labels = _labels(layout, options, [own, *files], sources)
+    labels, listed = _labels(layout, options, [own, *files], sources)
     for file in [own, *files, *sources] if not layout.target.has_offsets and options.labels is None else []:
         rows = zip(file.items, file.marks, chosen if file is own else repeat(True), strict=False)
         blanks = sum(bool(item and keep) and mark is None for item, mark, keep in rows)
@@ -122,16 +122,19 @@ def prepare(
     source = labelled(pair for file in sources for pair in zip(file.items, file.marks, strict=True))
     other, given = None if options.other is None else len(labels.values) - 1, list(map(answer, marks))
     scheme = labels.names, labels.descriptions, options.instruction or "", layout.paired
-    task = Task(*scheme, layout.target, examples, source, other)
+    task = Task(*scheme, layout.target, examples, source, other).with_typical(labelled(_typical(listed, layout)))
     _remark_on_conflicts(table, items, given)
     return Job(layout.marking(table), layout, labels, task, items, given, chosen, counts, Taught.by(task))
 
 
-def _labels(layout: Layout, options: TaskOptions, own: list[Marked], sources: list[Marked]) -> LabelSet:
+def _labels(
+    layout: Layout, options: TaskOptions, own: list[Marked], sources: list[Marked]
+) -> tuple[LabelSet, list[ListedLabel]]:
     files = [*own, *sources]
     uses = [[(row, one) for row in file.labelled() for one in file.target.labels_in(file.marks[row])] for file in files]
     used = [{label_key(value) for _, value in some} for some in uses]
-    named = read_label_names(options.labels, set().union(*used), layout.label, options.encoding)
+    listed = read_label_list(options.labels, set().union(*used), layout.label, options.encoding)
+    named = [(one.name, one.description) for one in listed]
     if named and any(label_key(options.other) in keys for keys in used[: len(own)]):
         named = [pair for pair in named if label_key(pair[0]) != label_key(options.other)] + [(options.other, "")]
     for file, some in zip(files, uses, strict=True):
@@ -145,7 +148,16 @@ def _labels(layout: Layout, options: TaskOptions, own: list[Marked], sources: li
                     f"({listing(labels.values)}).{suggestion(as_text(value), labels.names)} Correct it, or name it in "
                     "--labels or --other. If it means that the row is not labelled, name it in --missing."
                 )
-    return labels
+    return labels, listed
+
+
+def _typical(listed: list[ListedLabel], layout: Layout) -> list[tuple[Item, Any]]:
+    """The examples of --labels, with their marks. They match no row, so none comes out as given."""
+    texts = [(text, one.name) for one in listed for text in one.examples]
+    if texts and (layout.paired or layout.target.has_offsets):
+        remark("The examples in --labels are single whole texts, so they teach nothing here. Use --examples.")
+        return []
+    return [(text, layout.target.parse(name, text, lambda: "--labels")) for text, name in texts]
 
 
 def _check_enough(labels: LabelSet, layout: Layout, table: Table) -> None:

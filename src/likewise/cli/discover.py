@@ -1,0 +1,29 @@
+"""`likewise discover`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import likewise
+from likewise.calls import DiscoverCall
+from likewise.cli import flags
+from likewise.cli.printing import print_table
+from likewise.progress import say
+
+SHOWN = 20  # labels
+
+
+@click.command(short_help="Propose a list of labels to edit.")
+@click.argument("table", type=flags.FILE)
+@flags.output("The label list to write: xlsx, csv, tsv, jsonl, json or parquet.")
+@flags.of(DiscoverCall, without=("output", "pair", "entities", "instruction"))
+def discover(table: Path, output: Path, **given: Any) -> None:
+    """Propose labels for the rows of TABLE. Beside examples or --labels, propose only those that are missing."""
+    found = likewise.discover(table, output=output, progress=True, **flags.given(given))
+    if not found:
+        say(f"The existing labels cover every group of rows, so {output} lists no label.")
+        return
+    print_table(["label", "rows"], [(one["label"], f"{one['rows']:,}") for one in found.table[:SHOWN]])
+    count = f"{len(found):,} label{'s' * (len(found) > 1)}"
+    say(f"Wrote {count} to {output}. Rename, merge or drop them there, add any of your own, then use it as --labels.")

@@ -1,0 +1,1 @@
+"""Propose labels for a table that nobody has read."""
