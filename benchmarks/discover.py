@@ -1,5 +1,6 @@
 """`discover` then `label`, against the true classes; missing labels; --about; and `pick --for`."""
 
+import json
 import random
 import tempfile
 import time
@@ -82,6 +83,24 @@ def search(name: str, rows: list[dict], encoder: str | None) -> None:
     report(f"{name} pick --for", times_chance=float(np.mean(lifts)), each=lifts)
 
 
+def against_bertopic(name: str, rows: list[dict], python: str) -> None:
+    """Whole processes with the small encoder and an empty cache. BERTopic's outliers go to their nearest topics."""
+    truth = [row["label"] for row in rows]
+    for count in ([str(len(set(truth)))], []):
+        with tempfile.TemporaryDirectory() as folder:
+            table, listed, topics = (Path(folder, file) for file in ("table.jsonl", "labels.csv", "topics.json"))
+            write_rows(table, ({"text": row["text"]} for row in rows))
+            flags = ["-o", listed, "--encoder", SMALL_ENCODER, *(["-n", *count] if count else [])]
+            ours = timed([*LIKEWISE, "discover", table, *flags], LIKEWISE_CACHE_DIR=folder)
+            predicted = likewise.label(table, labels=listed, encoder=SMALL_ENCODER, llm="none").predicted
+            script = Path(__file__).with_name("bertopic_script.py")
+            theirs = timed([python, script, table, SMALL_ENCODER, topics, *count])
+            placed = json.loads(topics.read_text())["placed"]
+        for method, found, figures in (("likewise", predicted, ours), ("BERTopic", placed, theirs)):
+            title = f"{name} {method} {'with' if count else 'without'} -n"
+            report(title, labels=len(set(found)), accuracy=clustering_accuracy(found, truth), **figures)
+
+
 def scale(real: list[dict], sizes: list[int]) -> None:
     """Whole processes, a small encoder, an empty cache."""
     for rows in sizes:
@@ -106,7 +125,8 @@ def main() -> None:
     parts = {part.__name__: part for part in (accuracy, missing, about, search)}
     parser = arguments(__doc__)
     parser.add_argument("--sets", default="banking77,clinc150,massive-intent,stackexchange")
-    parser.add_argument("--parts", default=",".join(parts), help="and scale")
+    parser.add_argument("--parts", default=",".join(parts), help="and scale, bertopic")
+    parser.add_argument("--python", help="of an environment that has BERTopic")
     parser.add_argument("--encoder")
     parser.add_argument("--tune", type=int, metavar="ROWS", help="use the first train rows in place of the test rows")
     parser.add_argument("--rows", default="100000,1000000", help="for scale")
@@ -116,7 +136,10 @@ def main() -> None:
             scale(read_rows(given.data / "clinc150/train.jsonl"), list(map(int, given.rows.split(","))))
         for name in given.sets.split(",") if part != "scale" else []:
             rows = read_rows(given.data / name / ("train.jsonl" if given.tune else "test.jsonl"))
-            parts[part](name, rows[: given.tune], given.encoder)
+            if part == "bertopic":
+                against_bertopic(name, rows[: given.tune], given.python)
+            else:
+                parts[part](name, rows[: given.tune], given.encoder)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from likewise.encoders.encoder import unit
 STRAY_SHARE = 0.25  # of the examples that a group of its size would hold by chance; fewer are strays
 FAR, FAR_FROM_NAMES = 0.85, 0.7  # times the usual cosine of a covered group to its nearest example or name
 NAMED = 0.3  # a name that is no nearer than this to any group has no rows here
-CLEAR_LEAD = 0.5  # of one label over the next, times that in a covered group; then the group is a part of that label
+CLEAR_LEAD = 0.4  # of one label over the next, times that in a covered group; then the group is a part of that label
 TELLING = 3  # where so many examples are expected, having none says enough
 
 

@@ -19,9 +19,10 @@ from likewise.encoders.encoder import unit, widened
 WIDTH = 256  # principal directions
 NEIGHBOURS, ROWS_PER_NEIGHBOUR = 20, 8  # a small table has fewer
 SMOOTHING, SMOOTHING_STEPS = 0.95, 8
+WALK_STEPS, WALK_WIDTH = 4, 512
 REFINEMENTS = 5
 MOST_GROUPS, FEWEST_ROWS = 300, 4  # where the number is not given; the rows are of an average group
-COUNTS_TRIED = 60
+COUNTS_TRIED, NEARLY_BEST = 60, 0.97  # the fewest groups that are nearly the best leave the least to edit
 
 
 def described(layers: np.ndarray) -> np.ndarray:
@@ -49,7 +50,9 @@ class Tree:
         whitened = _whitened(vectors, _links(vectors))
         links = _links(whitened)
         smoothed = unit(_spread(whitened, links, SMOOTHING, SMOOTHING_STEPS))
-        cosines = squareform(smoothed @ smoothed.T, checks=False)
+        # Walks separate close groups best. Smoothed vectors know which distant groups are alike.
+        both = unit(np.hstack([smoothed, _walks(links)]))
+        cosines = squareform(both @ both.T, checks=False)
         return cls(vectors, smoothed, links, linkage(np.sqrt(np.maximum(2 - 2 * cosines, 0)), "ward"))
 
     def cut(self, count: int) -> np.ndarray:
@@ -68,7 +71,9 @@ class Tree:
             groups = self.cut(count)
             return max(0, _silhouette(self.smoothed, groups)) * max(0, _silhouette(self.vectors, groups))
 
-        return max(np.unique(np.geomspace(2, most, COUNTS_TRIED).round().astype(int)).tolist(), key=merit)
+        counts = np.unique(np.geomspace(2, most, COUNTS_TRIED).round().astype(int))
+        merits = np.array(list(map(merit, counts)))
+        return int(counts[np.argmax(merits >= NEARLY_BEST * merits.max())])
 
     def groups(self, count: int) -> np.ndarray:
         """The cut, with rows moved to the group that suits them and their neighbours. No group is left empty."""
@@ -111,6 +116,14 @@ def _spread(own: np.ndarray, links: sparse.csr_array, strength: float, steps: in
     for _ in range(steps):
         values = (1 - strength) * own + strength * (links @ values)
     return values
+
+
+def _walks(links: sparse.csr_array) -> np.ndarray:
+    """Where a short random walk from each row ends, projected at random."""
+    ends = np.random.default_rng(0).standard_normal((links.shape[0], WALK_WIDTH), np.float32)
+    for _ in range(WALK_STEPS):
+        ends = links @ ends
+    return unit(ends - ends.mean(0))
 
 
 def _silhouette(vectors: np.ndarray, groups: np.ndarray) -> float:
