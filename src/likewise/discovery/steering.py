@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from likewise.discovery.naming import FILLERS
 from likewise.encoders.encoder import Encoder
 from likewise.errors import listing
 from likewise.llms.protocol import LLM, Writing
@@ -15,7 +16,7 @@ from likewise.targets.forms import shorten
 ADDRESS = re.compile(r"https?://\S+|www\.\S+|(?<![\w.+-])[\w.+-]*@\w+(?:\.\w+)*")
 HANDLE = re.compile(r"(?<!\w)@(\w+)")
 WORD = re.compile(r"#?([^\W\d_]\w+)(?:['’]s\b)?")
-INNER_WORD = re.compile(r"(?<=[\w,] )[^\W\d_]\w+")  # one that starts no sentence
+INNER_WORD = re.compile(r"(?<=\w )[^\W\d_]\w+")  # one that starts no sentence
 MOST_WORDS, FEWEST_USES = 2000, 3
 READ_WORDS = 400  # of a text
 
@@ -65,7 +66,7 @@ def _names_in(texts: Sequence[str], encoder: Encoder) -> list[str]:
     bare = [ADDRESS.sub(".", text) for text in texts]
     spellings = Counter(word for text in bare for word in WORD.findall(text))
     uses = Counter(word.lower() for word in spellings.elements())
-    words = [word for word, count in uses.most_common(MOST_WORDS) if count >= FEWEST_USES]
+    words = [word for word, count in uses.most_common(MOST_WORDS) if count >= FEWEST_USES and word not in FILLERS]
     handles = [handle.lower() for text in texts for handle in HANDLE.findall(text)]
     if not words:
         return handles
