@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/likewise evaluate demo/labelled.csv --gold gold
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

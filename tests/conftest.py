@@ -1,9 +1,10 @@
 import csv
+import gc
 import hashlib
 import random
 import shutil
 import tempfile
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,13 @@ def no_reader(monkeypatch):
     monkeypatch.setattr(reader_choice, "MOST_LABELS", 0)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def memory_is_freed():
+    """The command turns the garbage collector down, and finished jobs hold models."""
+    yield
+    gc.collect()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def models_load_once():
     """Real models, shared between tests."""
@@ -108,7 +116,7 @@ def models_load_once():
         return runners[files, hardware]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encoder, "load_embedder", cache(encoder.load_embedder))
+        patch.setattr(encoder, "load_embedder", lru_cache(maxsize=6)(encoder.load_embedder))
         patch.setattr(local, "load_tokenizer", cache(local.load_tokenizer))
         patch.setattr(local, "load_runner", shared_runner)
         yield
