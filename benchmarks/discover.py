@@ -124,7 +124,7 @@ def scale(real: list[dict], sizes: list[int]) -> None:
 def main() -> None:
     parts = {part.__name__: part for part in (accuracy, missing, about, search)}
     parser = arguments(__doc__)
-    parser.add_argument("--sets", default="banking77,clinc150,massive-intent,stackexchange")
+    parser.add_argument("--sets", default="banking77,clinc150,massive-intent,reddit")
     parser.add_argument("--parts", default=",".join(parts), help="and scale, bertopic")
     parser.add_argument("--python", help="of an environment that has BERTopic")
     parser.add_argument("--encoder")
