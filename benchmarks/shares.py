@@ -1,5 +1,6 @@
 """Coverage and width of `shares` over simulated audits, and of the missed rows that `audit --for` measures."""
 
+import csv
 import random
 import tempfile
 import warnings
@@ -78,10 +79,17 @@ def missed(table: list[dict], audits: int) -> None:
     report("audit --for", label=label, missed=true, **figures, covers=np.mean((low <= true) & (true <= high)))
 
 
-def scale(table: list[dict], rows: int) -> None:
+def scale(table: list[dict], rows: int, as_csv: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         many = (table[i % len(table)] | {"text": f"row {i}"} for i in range(rows))
-        file, sheet = write_rows(Path(folder, "table.jsonl"), many), Path(folder, "sheet.jsonl")
+        file, sheet = Path(folder, "table.csv" if as_csv else "table.jsonl"), Path(folder, "sheet.jsonl")
+        if as_csv:
+            with file.open("w", newline="") as opened:
+                writer = csv.DictWriter(opened, list(table[0]))
+                writer.writeheader()
+                writer.writerows(many)
+        else:
+            write_rows(file, many)
         report("audit", rows=rows, **timed([*LIKEWISE, "audit", file, "-n", "200", "-o", sheet]))
         answers = write_rows(Path(folder, "filled.jsonl"), (row | {"label": row["gold"]} for row in read_rows(sheet)))
         report("shares", rows=rows, **timed([*LIKEWISE, "shares", file, "--audit", answers, "--by", "group"]))
@@ -93,12 +101,13 @@ def main() -> None:
     parser.add_argument("--encoder", default=SMALL_ENCODER)
     parser.add_argument("--audits", type=int, default=200)
     parser.add_argument("--rows", help="time tables of these sizes instead, such as 100000,1000000")
+    parser.add_argument("--csv", action="store_true", help="time CSV files, and not JSONL")
     given = parser.parse_args()
     warnings.simplefilter("ignore", likewise.Remark)
     table = skewed_table(given.data / given.set, given.encoder)
     if given.rows:
         for rows in given.rows.split(","):
-            scale(table, int(rows))
+            scale(table, int(rows), given.csv)
         return
     truth, counted = true_shares(table), Counter(row["predicted"] for row in table)
     errors = [
