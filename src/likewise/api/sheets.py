@@ -17,6 +17,7 @@ from likewise.evaluation.strata import strata_for, stratified
 from likewise.job.layout import Layout
 from likewise.job.matching import ROW_KEY, row_keys
 from likewise.job.prepare import files_of, read_job
+from likewise.predictions import Labelled
 from likewise.remarks import remark
 from likewise.tables.files import check_output, paths_among, write_table
 from likewise.tables.frames import extend_like, library_of, take_like
@@ -62,7 +63,8 @@ def pick(call: PickCall) -> Sheet:
             f"--for names {call.for_!r}, which is not among the labels{among if job.labels.names else '.'} "
             "Label a few rows with it, or name it in --labels."
         )
-    known = set(job.task.examples.items)
+    task = replace(job.task, examples=Labelled()) if job.task.only_typical and sought is None else job.task
+    known = set(task.examples.items)
     items = _shuffled([item for item in job.open_items() if item not in known], call, "is unlabelled and has a text")
     from likewise.auto.labelling import first_model
     from likewise.auto.sampler import MAX_ROWS, pick_items
@@ -71,10 +73,10 @@ def pick(call: PickCall) -> Sheet:
 
     backends = open_backends(job, call)
     if sought is None:
-        model = first_model(replace(job.task, other=None), items[: max(MAX_ROWS, call.n)], backends)
+        model = first_model(replace(task, other=None), items[: max(MAX_ROWS, call.n)], backends)
         picked = pick_items(model, call.n)
     else:
-        picked = likeliest(job.task, sought, items, call.n, backends)
+        picked = likeliest(task, sought, items, call.n, backends)
     first = {item: row for row, item in reversed(list(enumerate(job.items))) if job.chosen[row]}
     rows = [first[item] for item in picked]
     return _sheet(call.data, files_of(call.data, call), job.table, job.layout, rows, job.labels.values)
