@@ -9,6 +9,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--rows", type=int, default=200)
     parser.add_argument("--llm", default=SMALL_LLM)
+    parser.add_argument("--auto", action="store_true", help="in its place, `auto` without the model and with it")
     given = parser.parse_args()
     whole = Split.of(given.data / "banking77")
     split = whole.short(given.rows)
@@ -18,6 +19,13 @@ def main() -> None:
         "encoder": "sentence-transformers/all-MiniLM-L6-v2",
         "no_cache": True,
     }
+    if given.auto:
+        options["method"] = "auto"
+        report("no LLM", **split.score(likewise.label(split.table, **options).table))
+        with ollama(given.llm) as (address, name):
+            served = likewise.label(split.table, llm=name, base_url=address, **options)
+        report("Ollama", **split.score(served.table), usage=served.stats["llm"], decided_by=served.stats["decided_by"])
+        return
     local = likewise.label(split.table, llm=given.llm, **options)
     report("local", seconds=local.stats["llm"]["seconds"], **split.score(local.table))
     with ollama(given.llm) as (address, name):

@@ -8,6 +8,7 @@ import likewise
 from likewise.auto.checking import held_out, suspects
 from likewise.job.prepare import read_job
 from likewise.options import TaskOptions
+from likewise.tables.records import from_records
 from tests.conftest import ENCODER, TOPICS, read_csv, topic_rows, write_rows
 
 QUICK = ("--encoder", ENCODER)
@@ -95,3 +96,14 @@ def test_a_correction_overrules_only_the_label_that_was_in_doubt():
 def test_what_cannot_be_checked_is_explained(rows, options, message):
     with pytest.raises(likewise.InputError, match=message):
         likewise.check(flipped(0, None)[:rows], **options)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_correction_overrules_another_file_in_either_order(order):
+    given = [{"text": "tomato soup", "label": "money"}, {"text": "a tax refund", "label": "money"}]
+    corrections = [{"text": "tomato soup", "given": "money", "error_chance": 0.9, "correction": "food"}]
+    files = [from_records(rows, "rows") for rows in (given, corrections)][::order]
+    assert likewise.label(["tomato soup", "a tax refund"], examples=files, encoder=ENCODER).predicted == [
+        "food",
+        "money",
+    ]

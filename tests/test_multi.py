@@ -169,3 +169,36 @@ def test_an_entity_types_probability_is_that_the_row_holds_one():
         [True, False],
         [False, True],
     ]
+
+
+def test_a_frames_header_names_its_columns_in_any_order():
+    y = pd.DataFrame([[int(name in labels) for name in NAMES] for labels in SETS], columns=NAMES)
+    model = likewise.Classifier(labels=y.columns[::-1], **SMALL).fit(TEXTS[:KEPT], y[:KEPT])
+    assert model.classes_[model.predict(["Note 0 is on tomato soup"])[0] > 0].tolist() == ["food"]
+    assert model.score(TEXTS, y) == model.score(TEXTS, y[NAMES[::-1]]) > 0.8
+
+
+def test_a_label_without_its_column_is_named_and_lines_part_labels():
+    with pytest.raises(InputError, match="none for 'sport'"):
+        likewise.label([{"text": "a", "food": 1, "sprot": 0}], multi=True, labels=["food", "sport"], **SMALL)
+    assert MULTI.parse("food\r\nsport", "", str) == ("food", "sport")
+
+
+def test_a_label_that_was_never_predicted_is_scored_from_its_column():
+    row = {"predicted": "food", "confidence": 0.9, "runner_up": "sport", "decided_by": "encoder", "note": None}
+    table = [{"text": text, "food": 1, "sport": 1} | row for text in TEXTS[:4]]
+    assert likewise.evaluate(table, multi=True)["micro_f1"] == pytest.approx(2 / 3)
+
+
+def test_shares_of_guessed_sets_have_width_and_blank_rows_need_probabilities():
+    shares = likewise.shares(likewise.label(joined(), multi=True, **SMALL).table)["shares"]
+    assert all(one["low"] < one["share"] < one["high"] for one in shares)
+    with pytest.raises(InputError, match="--probabilities"):
+        likewise.shares(likewise.label(joined(), multi=True, min_confidence=0.99, **SMALL).table)
+
+
+def test_a_users_column_is_no_probability_and_groups_keep_their_names():
+    table = likewise.label(SINGLE, probabilities=True, prefix="a_", **SMALL).table
+    found = likewise.shares([row | {"a_p_value": 0.5} for row in table], prefix="a_", by=["a_decided_by"])
+    assert {one["label"] for one in found["overall"]} == set(TOPICS)
+    assert {one["group"] for one in found["groups"]} == {"given", "encoder"}

@@ -5,7 +5,8 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
-from tests.conftest import DEMO, read_csv, read_rows, write_rows
+import likewise
+from tests.conftest import DEMO, ENCODER, TOPICS, partly_labelled, read_csv, read_rows, topic_rows, write_rows
 
 PAGE = Path(__file__).parents[1] / "docs/walkthrough.md"
 
@@ -24,3 +25,12 @@ def test_its_commands_lead_from_an_unread_table_to_shares(run):
     true, shares = Counter(gold.values()), read_csv("shares.csv")
     assert {row["label"] for row in shares} == set(true)
     assert all(float(row["low"]) <= true[row["label"]] / len(gold) <= float(row["high"]) for row in shares)
+
+
+def test_a_label_lists_examples_are_not_taken_for_known_labels():
+    rows = topic_rows(42)
+    labels = [{"label": name, "examples": [text for text, label in rows if label == name]} for name in TOPICS]
+    table = partly_labelled(topic_rows(49), 1)
+    result = likewise.label(table, labels=labels, other="other", encoder=ENCODER)
+    assert not any(row["note"] for row in result.table)
+    assert len(likewise.audit(result.table, 48).rows) == 48

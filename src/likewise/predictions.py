@@ -100,3 +100,8 @@ class Outcome:
 
 def flat(item: Item) -> str:
     return " ".join(item) if isinstance(item, tuple) else item
+
+
+def copy_key(item: Item) -> str:
+    """The same for items that differ only in case and spacing."""
+    return "\n".join(" ".join(text.casefold().split()) for text in ([item] if isinstance(item, str) else item))

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from likewise.auto.labelling import fit
 from likewise.auto.spending import llm_rows
 from likewise.errors import InputError
+from likewise.job.label_list import read_label_names
 from likewise.job.prepare import read_job
 from likewise.job.run import open_backends
 from likewise.options import Options
@@ -53,8 +54,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if matrix is None:
             labels = [None] * len(texts) if y is None else plain_list(y)
         else:
-            names = list(self.labels or getattr(y, "columns", range(matrix.shape[1])))
-            options, labels = replace(options, multi=True, labels=self.labels or names), _lists(matrix, names)
+            listed = [name for name, _ in read_label_names(self.labels, ())]
+            names = _column_names(y, listed or list(getattr(y, "columns", range(matrix.shape[1]))))
+            options, labels = (
+                replace(options, multi=True, labels=self.labels if listed else names),
+                _lists(matrix, names),
+            )
         if len(labels) != len(texts):
             raise InputError(
                 f"X has {len(texts):,} rows, but y has {len(labels):,}. Use None for a row without a label."
@@ -90,7 +95,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         said: list[Any] = self.predict(X).tolist()
         if self._several:
             matrix, names = _indicator_matrix(y), self.classes_.tolist()
-            cells = plain_list(y) if matrix is None else _lists(matrix, names)
+            cells = plain_list(y) if matrix is None else _lists(matrix, _column_names(y, names))
             said, gold = [_key_set(row) for row in _lists(np.array(said), names)], [_key_set(cell) for cell in cells]
         else:
             said, gold = [label_key(guess) for guess in said], [label_key(value) or None for value in plain_list(y)]
@@ -142,6 +147,12 @@ def _indicator_matrix(y: Any) -> np.ndarray | None:
     if hasattr(y, "shape"):
         raise InputError("y has several columns, so each row must hold only 0 and 1, or only NaN if it is unlabelled.")
     return None
+
+
+def _column_names(y: Any, labels: list[Any]) -> list[Any]:
+    """The labels in the order of a frame's header, if it names them; else as they come."""
+    header, by_key = [label_key(name) for name in getattr(y, "columns", ())], {label_key(one): one for one in labels}
+    return [by_key[key] for key in header] if sorted(header) == sorted(by_key) else labels
 
 
 def _lists(matrix: np.ndarray, names: list[Any]) -> list[list[Any] | None]:

@@ -14,6 +14,7 @@ from likewise.errors import InputError, listing
 from likewise.evaluation.seeds import SAMPLINGS, Trial, keep_count, kept_rows
 from likewise.job.prepare import Job, files_of, open_own_table, read_job
 from likewise.options import Options, assignments
+from likewise.remarks import remark
 from likewise.tables.frames import library_of
 from likewise.tables.table import Table
 from likewise.tables.writing import check_writable, write_json_file
@@ -66,6 +67,8 @@ def _trials(call: CompareCall) -> Iterator[Trial]:
         known = {row: mark for row, mark in enumerate(whole.given) if mark is not None and whole.items[row]}
         strata = {row: mark if whole.layout.target.one_label else bool(mark) for row, mark in known.items()}
         labels = dict(zip(whole.labels.values, whole.labels.descriptions, strict=True))
+        if whole.task.typical:
+            remark("compare leaves out the examples in --labels. To have them teach, give them as --examples.")
         chosen = _method_options(methods, base, whole)
         default = 0 if base.source is not None or base.examples is not None else DEFAULT_KEEP
         for encoder, llm, keep, sampling in product(encoders, llms, keeps, samplings):

@@ -32,7 +32,12 @@ def shares(call: SharesCall) -> dict[str, Any]:
     counted = chances.answered | chances.unsure
     if not chances.answered.any() or not chances.labels.values:
         raise InputError(f"No row of {labelled.table.title} has a label in `predicted`, so there is nothing to count.")
-    groups = Groups.of(labelled.table, one_or_more(call.by), counted)
+    if labelled.layout.target.several_labels and chances.unsure.any() and not labelled.probability_labels:
+        raise InputError(
+            f"{labelled.table.title} says nothing of the labels of the rows that --min-confidence left blank. "
+            "Label it again with --probabilities, or without --min-confidence."
+        )
+    groups = Groups.of(labelled.whole, one_or_more(call.by), counted)
     if len(groups.values) * len(chances.labels.values) > MOST_SHARES:
         raise InputError(f"--by makes {len(groups.values):,} groups. Name a column with fewer values, or a period.")
     found = Shares.of(chances, audit, groups.of_rows, len(groups.values))
@@ -104,7 +109,7 @@ def _remark_on_rows(chances: Chances, found: Shares) -> None:
             "allow them any label. For narrower ones, label the table without --min-confidence."
         )
     if not chances.labelled.probability_labels:
-        used = "`predicted`, `confidence` and `runner_up`" if found.one_label else "`predicted` alone"
+        used = "`predicted`, `confidence` and `runner_up`" if found.one_label else "`predicted` and `confidence`"
         remark(f"With no p_ columns, the estimates rest on {used}. For closer ones, label with --probabilities.")
 
 

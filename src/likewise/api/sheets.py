@@ -64,7 +64,7 @@ def pick(call: PickCall) -> Sheet:
             "Label a few rows with it, or name it in --labels."
         )
     task = replace(job.task, examples=Labelled()) if job.task.only_typical and sought is None else job.task
-    known = set(task.examples.items)
+    known = set(task.examples.items) - task.typical
     items = _shuffled([item for item in job.open_items() if item not in known], call, "is unlabelled and has a text")
     from likewise.auto.labelling import first_model
     from likewise.auto.sampler import MAX_ROWS, pick_items

@@ -12,9 +12,8 @@ from likewise.auto.novelty import ROWS_TO_GROUP, Novelty, largest_groups
 from likewise.encoders.encoder import Encoder
 from likewise.errors import InputError
 from likewise.predictions import ENCODER, Labelled, Prediction
-from likewise.task import Task
+from likewise.task import FEWEST_FOR_OTHER, Task
 
-FEWEST_EXAMPLES = 10
 MOST_ROWS = 20_000
 
 
@@ -43,9 +42,9 @@ def without_other(task: Task) -> Task:
 def fit_novelty(task: Task, encoder: Encoder, unlabelled: Sequence[str]) -> Novelty:
     distinct = {text.casefold(): (text, label) for text, label in task.examples}
     real = [pair for pair in distinct.values() if pair[1] != task.other]
-    if len(real) < FEWEST_EXAMPLES:
+    if len(real) < FEWEST_FOR_OTHER:
         raise InputError(
-            f"--other needs at least {FEWEST_EXAMPLES} examples, to learn how near a fitting row lies. Label more."
+            f"--other needs at least {FEWEST_FOR_OTHER} examples, to learn how near a fitting row lies. Label more."
         )
     rows = Labelled.of([*real, *(pair for pair in label_names(task) if pair[1] != task.other)])
     novelty = Novelty.fit(encoder.encode(rows.items).layers, np.array(rows.answers), np.arange(len(rows)) < len(real))

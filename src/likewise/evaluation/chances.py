@@ -62,8 +62,14 @@ class Chances:
         """One label at a time, so that memory does not grow with rows x labels."""
         predicted = self.predicted(label)
         stated = np.array(self.labelled.probabilities(self._stated[label]) if label in self._stated else np.nan, float)
-        rough = self._from_confidence(label) if self.labelled.layout.target.one_label else predicted
+        rough = self._from_confidence(label) if self.labelled.layout.target.one_label else self._from_sets(label)
         return np.where(self.known, predicted, np.where(np.isnan(stated), rough, stated))
+
+    def _from_sets(self, label: int) -> np.ndarray:
+        """Half of a row's doubt falls on its own labels, and half on the others by how common they are."""
+        doubt, has = (1 - np.nan_to_num(self._confidence, nan=1)) / 2, self.predicted(label)
+        common = (has.sum() + 1) / (self._predicted.sum() + len(self.labels.values))
+        return np.where(has, 1 - doubt / np.maximum(self._predicted.sum(1), 1), doubt * common) * self.answered
 
     def _from_confidence(self, label: int) -> np.ndarray:
         """What the answer lacks goes partly to the runner-up, and else to the other labels by how common they are."""

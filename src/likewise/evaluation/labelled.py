@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import dropwhile
 from typing import Any
 
 from likewise.job.layout import Layout, open_table
@@ -26,25 +26,25 @@ class LabelledTable:
     layout: Layout
     items: list[Item | None]  # all None where the texts' column is not known
     predicted: list[Any]  # as `Layout.marks` gives them
+    whole: Table  # as it was read, with its columns' own names
 
     @classmethod
     def read(
         cls, data: Any, title: str, options: LabelledOptions, label: str | None, *, own: bool = True
     ) -> "LabelledTable":
-        table = open_table(data, title, options, label or "label", f"{options.prefix}predicted", own=own)
-        table = _without_prefix(table, options.prefix)
+        whole = open_table(data, title, options, label or "label", f"{options.prefix}predicted", own=own)
+        table = _without_prefix(whole, options.prefix)
         column = table.need("predicted", NOT_OURS)
         target = target_in(column.values(), multi=options.multi)
         # A table of one column keeps its text column, whatever its name.
         layout = Layout.of(without_output(table), options, target, label)
         has_texts = target.has_offsets or options.text or options.pair or all(map(table.find, layout.texts))
         items = layout.items(table) if has_texts else [None] * len(table)
-        read = cls(layout.marking(table), layout, items, layout.marks(table, column, items))
-        return (
-            replace(read, layout=replace(layout, indicators=tuple(read.labels.values)))
-            if target.several_labels
-            else read
-        )
+        read = cls(layout.marking(table), layout, items, layout.marks(table, column, items), whole)
+        if not target.several_labels:
+            return read
+        named = gather_labels([], read.labels.values, read.probability_labels, filter(None, read.cells("runner_up")))
+        return replace(read, layout=replace(layout, indicators=tuple(named.values)))
 
     def cells(self, name: str) -> list[str]:
         """An output column as text. A missing one is blank."""
@@ -111,13 +111,19 @@ def _without_prefix(table: Table, prefix: str) -> Table:
     table.need(f"{prefix}predicted", NOT_OURS)
     plain = {name: name[len(prefix) :] for name in table.names if folded(name).startswith(folded(prefix))}
     ours = {name: new for name, new in plain.items() if new.startswith((*OUTPUT_COLUMNS, PROBABILITY))}
-    return table.without({*OUTPUT_COLUMNS, *ours.values()} - set(ours)).renamed(ours)
+    return table.without({*OUTPUT_COLUMNS, *_probability_columns(table), *ours.values()} - set(ours)).renamed(ours)
 
 
 def _probability_columns(table: Table) -> list[str]:
-    """They follow the notes, so a column of the user's own that starts alike is not taken for one."""
+    """They follow the notes, as far as the last that names a predicted label. Any beyond may be the user's own."""
     after = table.names[table.names.index("note") + 1 :] if "note" in table.names else []
-    return list(takewhile(lambda name: name.startswith(PROBABILITY), after))
+    if not (alike := [name for name in after if name.startswith(PROBABILITY)]):
+        return []
+    cells = {
+        as_text(cell) for one in filter(None, map(table.find, ("predicted", "runner_up"))) for cell in one.values()
+    }
+    names = {part.strip() for cell in cells for part in re.split('[;"]', cell)} | cells
+    return list(dropwhile(lambda name: name.removeprefix(PROBABILITY) not in names, alike[::-1]))[::-1]
 
 
 def without_output(table: Table) -> Table:

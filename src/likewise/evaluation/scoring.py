@@ -57,7 +57,7 @@ class Scored:
         if not predicted:
             raise InputError("There is nothing to score: no row with a right answer has a prediction. See their notes.")
         if copies := sum(not labelled.scorable[row] and not labelled.given[row] for row in marks):
-            remark(f"{copies:,} rows copy an example, so they are not scored.")
+            remark(f"Rows that copy an example are not scored: {copies:,} here.")
         predicted, gold = (
             {row: target.relabelled(mark, labels.place) for row, mark in some.items()} for some in (predicted, gold)
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from likewise.errors import InputError
+from likewise.errors import InputError, listing, suggestion
 from likewise.options import TableOptions, one_or_more
 from likewise.predictions import Item
 from likewise.remarks import remark
@@ -69,8 +69,18 @@ class Layout:
         others = filter(None, map(table.find, self.target.columns[1:] if self.label == self.target.columns[0] else []))
         lists = (one for one in others if any(as_text(cell).startswith("[") for cell in one.values()))
         column = table.find(self.label) or next(lists, None)
-        ticked = [table.find(as_text(name)) for name in self.indicators]
-        return self._from_indicators(table, column, list(filter(None, ticked))) if ticked and all(ticked) else column
+        ticked = [one for name in self.indicators if (one := table.find(as_text(name)))]
+        if ticked and len(ticked) == len(self.indicators):
+            if unread := [one.name for one in table.columns if _holds_ticks(one) and not any(one is t for t in ticked)]:
+                remark(f"Some columns of {table.title} look like labels, but are not read as such: {listing(unread)}.")
+            return self._from_indicators(table, column, ticked)
+        if any(map(_holds_ticks, ticked)) and not (column and any(map(label_key, column.values()))):
+            lacking = [as_text(name) for name in self.indicators if not table.find(as_text(name))]
+            raise InputError(
+                f"{table.title} has a column for some labels, but none for {listing(lacking)}."
+                f"{suggestion(lacking[0], table.names)} Give every label its column."
+            )
+        return column
 
     def _from_indicators(self, table: Table, column: Column | None, ticked: list[Column]) -> Column:
         """A row in which they are all blank is not labelled, unless the label column has its labels."""
@@ -138,3 +148,10 @@ def _texts(table: Table, column: Column) -> list[str]:
     for row in extra_rows(table):
         texts[row] = ""
     return texts
+
+
+def _holds_ticks(column: Column) -> bool:
+    keys = map(label_key, column.values())
+    return all(key in TICKS or key in NO_TICKS for key in keys) and any(
+        label_key(one) in TICKS for one in column.values()
+    )

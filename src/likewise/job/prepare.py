@@ -157,6 +157,11 @@ def _typical(listed: list[ListedLabel], layout: Layout) -> list[tuple[Item, Any]
     if texts and (layout.paired or layout.target.has_offsets):
         remark("The examples in --labels are single whole texts, so they teach nothing here. Use --examples.")
         return []
+    if layout.target.several_labels:
+        names: dict[str, list[Any]] = {}
+        for text, name in texts:
+            names.setdefault(text, []).append(name)
+        texts = list(names.items())
     return [(text, layout.target.parse(name, text, lambda: "--labels")) for text, name in texts]
 
 

@@ -21,7 +21,7 @@ class Taught:
 
     @classmethod
     def by(cls, task: Task) -> "Taught":
-        return cls.of([*task.examples.items, *task.source.items])
+        return cls.of([item for item in (*task.examples.items, *task.source.items) if item not in task.typical])
 
     def __contains__(self, item: Item | None) -> bool:
         return bool(item and self.hashes) and _hash(item) in self.hashes

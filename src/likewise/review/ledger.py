@@ -81,9 +81,9 @@ class Ledger:
         examples, source = (
             Labelled(rows.items, list(map(self.current, rows.answers))) for rows in (task.examples, task.source)
         )
-        examples += Labelled.of(self.answers(LABEL).items())
         names, descriptions = self.labels.names, self.labels.descriptions
-        return replace(task, labels=names, descriptions=descriptions, examples=examples, source=source, other=None)
+        task = replace(task, labels=names, descriptions=descriptions, examples=examples, source=source, other=None)
+        return task.with_examples(Labelled.of(self.answers(LABEL).items()))
 
     def names_in(self, mark: Any) -> list[str]:
         return [] if mark is None else self.job.layout.target.labels_in(mark)

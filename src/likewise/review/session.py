@@ -73,7 +73,8 @@ class Session:
                 "labels": ledger.labels.names,
                 "descriptions": ledger.labels.descriptions,
                 "closed": ledger.closed,
-                "labelled": len(job.task.examples) + sum(one.mark is not None for one in ledger.decisions.values()),
+                "labelled": sum(item not in job.task.typical for item in job.task.examples.items)
+                + sum(one.mark is not None for one in ledger.decisions.values()),
                 "rows": len(job.table),
                 "recent": [line(item, ledger, Prediction(answer)) for item, answer in recent.items()],
                 "undo": next((event.id for event in reversed(events) if self._may_undo(event, tab)), None),

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -100,9 +101,9 @@ def indicators(answers: Sequence[Any], labels: int) -> Any:
 
 
 def _listed(text: str, where: Callable[[], str]) -> Any:
-    """A list as JSON or as pandas writes one, or names joined by semicolons."""
+    """A list as JSON or as pandas writes one, or names parted by semicolons or line ends."""
     if not (text.startswith("[") and text.endswith("]")):
-        return [name.strip() for name in text.split(";")]
+        return [name.strip() for name in re.split("[;\n]", text)]
     for read in (json.loads, lambda _: ast.literal_eval(text.replace("' '", "', '"))):
         try:
             return read(text)

@@ -9,11 +9,9 @@ import numpy as np
 
 from likewise import progress
 from likewise.auto.checking.judges import ClassJudge, SetJudge, Texts
-from likewise.auto.known import Source
 from likewise.auto.model import CHUNK_ROWS, Model
-from likewise.predictions import Item, Labelled, flat
+from likewise.predictions import Item, Labelled, copy_key
 from likewise.remarks import remark
-from likewise.task import Task
 
 FITTED_TEXTS, FITTED_CELLS = 12_000, 5_000_000  # texts x labels; any more are judged by a fit to those
 ENOUGH_TEXTS = 30  # of each answer are among them
@@ -30,24 +28,19 @@ class Suspect(NamedTuple):
     chance: float  # that the given one is wrong
 
 
-def can_check(task: Task) -> bool:
-    return task.target.one_label or task.target.several_labels
-
-
 def fitted_items(examples: Labelled, labels: int, seed: int) -> list[Item]:
     """The texts that `find_suspects` fits to. A model that has them as its sample has their vectors at hand."""
     return [next(iter(copies))[0] for copies in _split(examples, labels, seed)[0]]
 
 
-def find_suspects(model: Model, examples: Labelled | None = None) -> list[Suspect]:
-    """Each distinct example, the likeliest to be wrong first. They are the model's own unless others are given.
+def find_suspects(model: Model, examples: Labelled) -> list[Suspect]:
+    """Each distinct example, the likeliest to be wrong first.
 
     No example is judged by a fit that saw its text. With too few examples to judge, the list is empty.
     """
-    examples = model.known.labelled(Source.EXAMPLE) if examples is None else examples
     labels, suspects = len(model.task.labels), list[Suspect]()
     fitted, rest = _split(examples, labels, model.head.backends.seed)
-    if len(fitted) < FEWEST_TEXTS or not can_check(model.task) or labels < 1 + model.task.target.one_label:
+    if len(fitted) < FEWEST_TEXTS or labels < 1 + model.task.target.one_label:
         return []
 
     def texts_of(some: Sequence[Copies]) -> Texts:
@@ -81,7 +74,7 @@ def _split(examples: Labelled, labels: int, seed: int) -> tuple[list[Copies], li
     """The texts to fit to, in random order, and the rest."""
     by_text: dict[str, Copies] = {}
     for item, answer in examples:
-        by_text.setdefault(" ".join(flat(item).casefold().split()), {})[item, answer] = None
+        by_text.setdefault(copy_key(item), {})[item, answer] = None
     texts, seen = [by_text[key] for key in sorted(by_text)], Counter[Any]()
     random.Random(seed).shuffle(texts)
     size = min(FITTED_TEXTS, FITTED_CELLS // max(1, labels))

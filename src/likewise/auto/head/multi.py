@@ -25,7 +25,7 @@ from likewise.auto.head.views import VIEWS
 from likewise.auto.head.words import rarity_of, weigh_words
 from likewise.auto.known import Known, Source
 from likewise.backends import Backends
-from likewise.predictions import ENCODER, Item, Labelled, Note, Prediction, flat
+from likewise.predictions import ENCODER, Item, Labelled, Note, Prediction, copy_key, flat
 from likewise.targets.multi import indicators
 from likewise.task import Task
 
@@ -134,9 +134,7 @@ class MultiHead(Head):
         given = indicators(self.labelled.answers, labels).toarray()
         # Examples come first, then a teacher's rows. Copies would vouch for each other, so the first stands for all.
         items = [*self.labelled.items[:examples], *said, *self.labelled.items[examples:], *names]
-        places = np.sort(
-            list({" ".join(flat(item).casefold().split()): i for i, item in reversed(list(enumerate(items)))}.values())
-        )
+        places = np.sort(list({copy_key(item): i for i, item in reversed(list(enumerate(items)))}.values()))
         if not (len(places) and labels):
             return self
         parts = [

@@ -7,7 +7,7 @@ import numpy as np
 from likewise.auto.head.base import SURE
 from likewise.auto.head.stacked import rank_within
 from likewise.auto.known import Known, Source
-from likewise.predictions import Item, Labelled
+from likewise.predictions import Item, Labelled, copy_key
 from likewise.task import Task
 
 SOURCE_ROWS, SOURCE_ROWS_PER_LABEL = 900, 20  # another domain teaches little more beyond the larger of these
@@ -35,7 +35,7 @@ class TrainingSet:
         rows: dict[str, tuple[Item, np.ndarray, Source]] = {}
         for source in Source:
             for item, answer in given[source] if source in given else _teachers_targets(known, source):
-                key = " ".join(str(item).casefold().split())
+                key = copy_key(item)
                 _, votes, first_source = rows.setdefault(key, (item, np.zeros(classes, np.float32), source))
                 if first_source is source and source in given:
                     votes[answer] += 1
