@@ -137,7 +137,8 @@ def merge_examples(own: Marked, files: list[Marked]) -> tuple[list[Any], list[tu
     marks, counts = list(own.marks), Counter(matched=0, unmatched=0, conflicts=0)
     loose: dict[Item, list[Any]] = {}
     corrected: set[int] = set()
-    for file in sorted(files[::-1], key=lambda file: file.replaced is None):
+    latest_first = files[::-1]
+    for file in sorted(latest_first, key=lambda file: file.replaced is None):
         offers: dict[int, list[Any]] = {}
         strangers: dict[Item, list[Any]] = {}
         matches = match_rows(own.table, own.items, file.table, file.items)
