@@ -104,7 +104,8 @@ def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
     _check_drawn_from(checked, labelled, matches, keys)
 
     # Two draws of a repeated text are two rows of the table. Two pastes of one draw are not.
-    others = [one.values() for one in sheet.columns if one is not layout.label_column(sheet)]
+    label_column = layout.label_column(sheet)
+    others = [one.values() for one in sheet.columns if one is not label_column]
     draws = [key["row"] if key else repr([as_text(cells[row]) for cells in others]) for row, key in enumerate(keys)]
     answers: dict[int, Any] = {}
     first: dict[tuple[str, int], int] = {}
