@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import likewise
 from benchmarks.discover import clustering_accuracy
 from likewise import InputError
+from likewise.auto import labelling
 from likewise.discovery import proposing
 from likewise.discovery.grouping import Tree
 from likewise.discovery.naming import Proposal, told_apart
@@ -90,7 +91,7 @@ def test_tiny_tables_get_distinct_names_and_lose_no_row(texts, n):
 
 def test_rows_beyond_the_sample_are_counted(monkeypatch):
     monkeypatch.setattr(proposing, "SAMPLE_ROWS", 60)
-    monkeypatch.setattr(proposing, "FIT_ROWS", 60)
+    monkeypatch.setattr(labelling, "SAMPLE_ROWS", 60)
     assert sum(one["rows"] for one in discover(TEXTS, 4)) == len(TEXTS)
 
 

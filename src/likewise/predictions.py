@@ -105,3 +105,8 @@ def flat(item: Item) -> str:
 def copy_key(item: Item) -> str:
     """The same for items that differ only in case and spacing."""
     return "\n".join(" ".join(text.casefold().split()) for text in ([item] if isinstance(item, str) else item))
+
+
+def keeps_probabilities(rows: int, labels: int, *, wanted: bool) -> bool:
+    """Those of a small table are kept unasked."""
+    return wanted or rows * labels <= KEPT_CELLS

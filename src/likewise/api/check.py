@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from likewise.api.sheets import Sheet
+from likewise.api.sheets import Sheet, check_count
 from likewise.calls import CheckCall, public
 from likewise.errors import InputError, listing
 from likewise.job.examples import CORRECTION, ERROR_CHANCE
@@ -34,8 +34,8 @@ class Suspects(Sheet):
 @public(CheckCall)
 def check(call: CheckCall) -> Suspects:
     """The given labels most likely to be wrong. With `correction` filled in, the sheet can be given as `examples`."""
-    if call.n is not None and call.n < 1:
-        raise InputError(f"-n must be at least 1, not {call.n}.")
+    if call.n is not None:
+        check_count(call.n)
     if call.entities or call.source:
         raise InputError("check judges the labels of a table's own rows. Leave out --entities and --source.")
     job = read_job(call.data, call, answered=True)

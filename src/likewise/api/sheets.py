@@ -101,9 +101,13 @@ def audit(call: AuditCall) -> Sheet:
     return _sheet(call.data, paths_among(call.data), table, labelled.layout, rows, labels.values, keys)
 
 
+def check_count(rows: int) -> None:
+    if rows < 1:
+        raise InputError(f"-n must be at least 1, not {rows}.")
+
+
 def _shuffled(candidates: list[Any], call: PickCall | AuditCall, kind: str) -> list[Any]:
-    if call.n < 1:
-        raise InputError(f"-n must be at least 1, not {call.n}.")
+    check_count(call.n)
     if not candidates:
         raise InputError(f"No row {kind}, so there is none to choose.")
     if call.n > len(candidates):
@@ -117,7 +121,7 @@ def _sheet(
     some, items = table.take(rows), layout.items(table)
     keys = Column(ROW_KEY, row_keys(some, [items[row] for row in rows]))
     label = column.name if (column := layout.label_column(table)) else layout.label
-    ticked = [column.name for name in layout.indicators if (column := table.find(as_text(name)))]
+    ticked = [column.name for column in layout.indicator_columns(table)]
     ticked = ticked if len(ticked) == len(layout.indicators) else []  # the answers, in another form
     kept = some.without([label, *ticked, *(name for name in table.names if folded(name) in (ROW_KEY, AUDIT_KEY))])
     return Sheet(

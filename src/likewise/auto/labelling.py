@@ -20,7 +20,7 @@ from likewise.auto.teachers.shortlists import tokens_a_row
 from likewise.backends import Backends
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.speed import local_seconds
-from likewise.predictions import KEPT_CELLS, Item, Outcome, Prediction
+from likewise.predictions import Item, Outcome, Prediction, keeps_probabilities
 from likewise.remarks import remark
 from likewise.task import Task
 
@@ -32,6 +32,10 @@ FIRST_LLM_ROWS = 2000  # go to the sample whatever its share of the table, since
 def sample_hash(item: Item, seed: int) -> bytes:
     """The sample is the items with the lowest hashes. So it can be drawn from a stream, in any order."""
     return hashlib.blake2b(f"{seed} {item}".encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+def sample_size(task: Task) -> int:
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))
 
 
 def first_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model:
@@ -51,7 +55,7 @@ def fit(
     Unless it `asks_later`, the model spends all of the LLM's rows on the sample.
     """
     places: Sequence[int] = range(len(items))
-    if len(items) > (size := min(SAMPLE_ROWS, SAMPLE_CELLS // len(task.labels))):
+    if len(items) > (size := sample_size(task)):
         places = sorted(heapq.nsmallest(size, places, lambda place: sample_hash(items[place], backends.seed)))
     model, asking = first_model(task, [items[place] for place in places], backends), backends.asking
     remark_on_gap(model.head.gap)
@@ -83,7 +87,7 @@ def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
 
 def label_items(model: Model, items: Sequence[Item]) -> list[Prediction]:
     sample, wanted = model.head.sample, getattr(model.head.backends.options, "probabilities", False)
-    keep = wanted or len(items) * len(model.task.labels) <= KEPT_CELLS
+    keep = keeps_probabilities(len(items), len(model.task.labels), wanted=wanted)
     found = dict(zip(sample, model.predict(sample, probabilities=keep), strict=True))
     rest = [item for item in items if item not in found]
     found.update(zip(rest, model.predict(rest, model.spare_rows, probabilities=keep), strict=True))

@@ -9,8 +9,7 @@ import numpy as np
 
 from likewise import progress
 from likewise.auto.head.training_set import label_names
-from likewise.auto.labelling import SAMPLE_CELLS, first_model, sample_hash
-from likewise.auto.labelling import SAMPLE_ROWS as FIT_ROWS
+from likewise.auto.labelling import first_model, sample_hash, sample_size
 from likewise.auto.model import CHUNK_ROWS
 from likewise.auto.sampler import representatives
 from likewise.backends import Backends
@@ -109,7 +108,7 @@ def _counted(proposals: list[Proposal], task: Task, texts: Counter[str], backend
         descriptions=[*task.descriptions, *(one.description for one in proposals)],
     ).with_typical(Labelled.of((text, label) for label, one in enumerate(proposals, first) for text in one.examples))
     items, sizes = list(texts), Counter[int]()
-    model = first_model(task, _sample(items, min(FIT_ROWS, SAMPLE_CELLS // len(task.labels)), backends), backends)
+    model = first_model(task, _sample(items, sample_size(task), backends), backends)
     model = replace(model, head=model.head.for_prediction())
     for _, chunk in progress.chunks("Counting", items, CHUNK_ROWS):
         for text, prediction in zip(chunk, model.predict(chunk), strict=True):

@@ -10,7 +10,7 @@ import numpy as np
 from likewise.errors import InputError, listing, suggestion
 from likewise.evaluation.labelled import LabelledTable
 from likewise.tables.table import as_text
-from likewise.targets.labels import LabelSet, gather_labels
+from likewise.targets.labels import LabelSet
 from likewise.targets.multi import indicators
 
 RUNNER_UP = 0.5  # its part of a wrong prediction's chance; about so on Banking77's train rows
@@ -23,9 +23,7 @@ class Chances:
 
     @classmethod
     def of(cls, labelled: LabelledTable, more_labels: Iterable[Any] = ()) -> "Chances":
-        others = filter(None, labelled.cells("runner_up"))
-        labels = gather_labels([], labelled.labels.values, labelled.probability_labels, others, more_labels)
-        return cls(labelled, labels)
+        return cls(labelled, labelled.all_labels(more_labels))
 
     def need(self, name: Any) -> int:
         if (label := self.labels.index(name)) is None:

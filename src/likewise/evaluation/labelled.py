@@ -1,6 +1,7 @@
 """A table that likewise has labelled, read back; and which of its rows may be scored."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
@@ -43,8 +44,7 @@ class LabelledTable:
         read = cls(layout.marking(table), layout, items, layout.marks(table, column, items), whole)
         if not target.several_labels:
             return read
-        named = gather_labels([], read.labels.values, read.probability_labels, filter(None, read.cells("runner_up")))
-        return replace(read, layout=replace(layout, indicators=tuple(named.values)))
+        return replace(read, layout=replace(layout, indicators=tuple(read.all_labels().values)))
 
     def cells(self, name: str) -> list[str]:
         """An output column as text. A missing one is blank."""
@@ -55,6 +55,11 @@ class LabelledTable:
     def labels(self) -> LabelSet:
         marks = (mark for mark in self.predicted if mark is not None)
         return gather_labels([], [name for mark in marks for name in self.layout.target.labels_in(mark)])
+
+    def all_labels(self, more: Iterable[Any] = ()) -> LabelSet:
+        """With those that were never predicted, but have a probability or came second."""
+        runners_up = filter(None, self.cells("runner_up"))
+        return gather_labels([], self.labels.values, self.probability_labels, runners_up, more)
 
     @cached_property
     def probability_labels(self) -> list[str]:

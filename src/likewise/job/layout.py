@@ -69,7 +69,7 @@ class Layout:
         others = filter(None, map(table.find, self.target.columns[1:] if self.label == self.target.columns[0] else []))
         lists = (one for one in others if any(as_text(cell).startswith("[") for cell in one.values()))
         column = table.find(self.label) or next(lists, None)
-        ticked = [one for name in self.indicators if (one := table.find(as_text(name)))]
+        ticked = self.indicator_columns(table)
         if ticked and len(ticked) == len(self.indicators):
             if unread := [one.name for one in table.columns if _holds_ticks(one) and not any(one is t for t in ticked)]:
                 remark(f"Some columns of {table.title} look like labels, but are not read as such: {listing(unread)}.")
@@ -81,6 +81,10 @@ class Layout:
                 f"{suggestion(lacking[0], table.names)} Give every label its column."
             )
         return column
+
+    def indicator_columns(self, table: Table) -> list[Column]:
+        """Those that are named for a label."""
+        return [column for name in self.indicators if (column := table.find(as_text(name)))]
 
     def _from_indicators(self, table: Table, column: Column | None, ticked: list[Column]) -> Column:
         """A row in which they are all blank is not labelled, unless the label column has its labels."""

@@ -11,7 +11,7 @@ import numpy as np
 from likewise.errors import InputError
 from likewise.job.output import OUTPUT_COLUMNS, Output
 from likewise.options import PathName
-from likewise.predictions import GIVEN, KEPT_CELLS
+from likewise.predictions import GIVEN, keeps_probabilities
 from likewise.remarks import collecting, remarks_so_far
 from likewise.tables.files import check_output, read_table, write_table
 from likewise.tables.frames import extend_like, take_like, with_index
@@ -55,9 +55,8 @@ class Result:
         """Rows x `labels`, with NaN in a row that was not predicted."""
         if self._written and self._output.options.probabilities:
             return np.array([column.values() for column in self._parts[1][len(OUTPUT_COLUMNS) :]], np.float32).T
-        if self._written or (
-            not self._output.options.probabilities and len(self._output.rows) * len(self.labels) > KEPT_CELLS
-        ):
+        wanted = self._output.options.probabilities
+        if self._written or not keeps_probabilities(len(self._output.rows), len(self.labels), wanted=wanted):
             raise InputError("The probabilities of so large a table are kept only with probabilities=True.")
         return self._output.probabilities()
 

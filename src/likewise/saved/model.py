@@ -18,7 +18,7 @@ from likewise.job.result import Result
 from likewise.job.stats import row_stats
 from likewise.job.taught import Taught
 from likewise.job.where import chosen_rows
-from likewise.predictions import KEPT_CELLS, Item, Outcome, Prediction
+from likewise.predictions import Item, Outcome, Prediction, keeps_probabilities
 from likewise.remarks import collecting, remark
 from likewise.tables.files import paths_among
 from likewise.targets.labels import LabelSet
@@ -84,7 +84,7 @@ class SavedModel:
         items, chosen, taught = layout.items(table), chosen_rows(table, options), self.taught or Taught()
         job = Job(layout.marking(table), layout, self.labels, task, items, [None] * len(table), chosen, {}, taught)
         items = job.open_items()
-        keep = probabilities or len(table) * len(self.classes_) <= KEPT_CELLS
+        keep = keeps_probabilities(len(table), len(self.classes_), wanted=probabilities)
         output = Output.of(job, items, Outcome(self.read(items, keep)), options)
         return Result(row_stats(job, output.counts(), len(items)), data, output, paths_among(data))
 
