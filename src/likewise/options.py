@@ -90,12 +90,12 @@ class SeedOptions(Group):
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(SeedOptions, DeviceOptions):
     encoder: Any = option("NAME", ENCODER_HELP)
-    effort: str = option("normal|high", "high adds a second encoder: better, in twice the time.", "normal")
+    effort: str = option("normal|full|high", "full encodes every row. high also adds a second encoder.", "normal")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.effort not in ("normal", "high"):
-            raise InputError(f"--effort is normal or high, not {self.effort!r}.")
+        if self.effort not in ("normal", "full", "high"):
+            raise InputError(f"--effort is normal, full or high, not {self.effort!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from likewise.runtime.cache import Cache
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import ModelFiles
 from likewise.runtime.training import Network
-from likewise.targets.classes import predictions_of
+from likewise.targets.classes import predictions_of, soft_targets
 from likewise.task import Task
 
 MAX_ROWS = 60_000
@@ -67,12 +67,7 @@ class ClassStudent(Student):
         order = np.lexsort([np.random.default_rng(seed).random(len(rows)), sure < 1])
         # Of a large table: the given rows, the first of each label, then a random part.
         order = order[np.argsort((sure[order] < 1) & (rank_within(labels[order]) >= 20), kind="stable")[:MAX_ROWS]]
-        targets = np.repeat((1 - sure[order])[:, None] / (classes - 1), classes, axis=1).astype(np.float32)
-        for place, row in enumerate(rows[i] for i in order):
-            if row.runner_up is not None and row.runner_up != row.answer:
-                targets[place] /= 2
-                targets[place, row.runner_up] += min((1 - sure[order[place]]) / 2, 0.9 * sure[order[place]])
-            targets[place, row.answer] = sure[order[place]]
+        targets = soft_targets([rows[i] for i in order], classes)
         doubt = 1 / (1 + (len(order) / classes) ** 2)  # a handful of rows can make nobody sure
         targets += doubt * (1 / classes - targets)
         features = encoders[-1].encode([items[i] for i in order]).layers.reshape(len(order), -1)

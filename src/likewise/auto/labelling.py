@@ -2,18 +2,19 @@
 
 import hashlib
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from likewise import progress
+from likewise.auto import cascade
 from likewise.auto.head.coverage import remark_on_gap
 from likewise.auto.kinds import KINDS
 from likewise.auto.known import Known
 from likewise.auto.loop import teach
 from likewise.auto.model import Model
 from likewise.auto.other import Other, fit_novelty, without_other
-from likewise.auto.reader_choice import with_reader
+from likewise.auto.reader_choice import reader_may_help, with_reader
 from likewise.auto.spending import UNSURE_SHARE, bought, llm_rows, mean_confidence
 from likewise.auto.teachers.reranking import TRIAL_ROWS
 from likewise.auto.teachers.shortlists import tokens_a_row
@@ -32,6 +33,11 @@ FIRST_LLM_ROWS = 2000  # go to the sample whatever its share of the table, since
 def sample_hash(item: Item, seed: int) -> bytes:
     """The sample is the items with the lowest hashes. So it can be drawn from a stream, in any order."""
     return hashlib.blake2b(f"{seed} {item}".encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+def lowest_hashes(items: Iterable[Item], count: int, seed: int) -> list[Item]:
+    """Lowest first, so that any first part is a sample too."""
+    return heapq.nsmallest(count, items, lambda item: sample_hash(item, seed))
 
 
 def sample_size(task: Task) -> int:
@@ -54,15 +60,24 @@ def fit(
 
     Unless it `asks_later`, the model spends all of the LLM's rows on the sample.
     """
-    places: Sequence[int] = range(len(items))
-    if len(items) > (size := sample_size(task)):
-        places = sorted(heapq.nsmallest(size, places, lambda place: sample_hash(items[place], backends.seed)))
-    model, asking = first_model(task, [items[place] for place in places], backends), backends.asking
-    remark_on_gap(model.head.gap)
-    model = with_reader(model, rows := len(items) if rows is None else rows)
+    rows, asking, size = len(items) if rows is None else rows, backends.asking, sample_size(task)
+    skims = rows >= cascade.FEWEST_ROWS and cascade.may_skim(task, backends)
+    sample = lowest_hashes(items, size, backends.seed) if skims or len(items) > size else items
+    model = _thrifty_model(task, sample, backends) if skims and not asking.names_llm else None
+    remark_on_gap((model := model or first_model(task, sample, backends)).head.gap)
+    model = with_reader(model, rows)
     if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.wants_llm):
-        model = _taught_by_llm(model, rows if asks_later else len(model.head.sample), backends)
+        model = _taught_by_llm(model, rows if asks_later else len(sample), backends)
+    if skims and rows > len(sample) and not model.spare_rows and not model.head.is_blind:
+        model = cascade.with_skimmer(model)
     return replace(model, head=model.head.for_prediction())
+
+
+def _thrifty_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model | None:
+    """For which the sample's easy rows were not encoded. None where the encoder alone will not do."""
+    backends.cache.rereads = True
+    first = first_model(task, sample[: cascade.FIRST_ROWS], backends)
+    return None if first.head.is_blind or reader_may_help(first.head) else cascade.widened(first, sample)
 
 
 def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:

@@ -11,6 +11,7 @@ from likewise import progress
 from likewise.auto.head.base import Head
 from likewise.auto.known import Known, Source
 from likewise.auto.other import Other
+from likewise.auto.skimmer import Skimmer
 from likewise.predictions import Item, Note, Prediction
 from likewise.task import Task
 
@@ -50,6 +51,8 @@ class Model:
     teacher: Teacher | None = None
     least_gain: float = 0.0  # for which a row is asked
     spare_rows: int = 0  # how many rows beyond the sample may be asked, over the whole table
+    skimmer: Skimmer | None = None
+    spared: frozenset[Item] = frozenset()  # rows that the fit has seen, which the skimmer leaves to the head
 
     @property
     def task(self) -> Task:
@@ -80,7 +83,8 @@ class Model:
         """Chunk by chunk. At most `ask` of the items beyond the sample go to the teacher."""
         predictions, settled = list[Prediction](), {*self.head.sample, *self.known.asked} if ask else set()
         for start, chunk in progress.chunks("Labelling", items, CHUNK_ROWS):
-            found = self.priors(chunk)
+            skimmer = None if self.teacher and ask else self.skimmer
+            found = skimmer.before(self.priors, chunk, self.spared) if skimmer else self.priors(chunk)
             places = self.worth_asking(chunk, found, share_of(ask, start, len(chunk), len(items)), settled)
             if self.teacher and places:
                 answers = self.teacher.ask(self, [chunk[i] for i in places], [found[i] for i in places])

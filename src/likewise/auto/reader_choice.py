@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from likewise import progress
+from likewise.auto.head.base import Head
 from likewise.auto.head.classes import FEW_LABELS, RidgeHead
 from likewise.auto.head.mixing import FEWEST_FOR_TRIAL
 from likewise.auto.head.reading import Read, ReaderHead, names_tell, statements_of, weighing_rows
@@ -30,7 +31,7 @@ SOME_GAIN, CLEAR_GAIN = 2.0, 7.0  # in their log-likelihood
 def with_reader(model: Model, rows: int) -> Model:
     """The model, with the reader in its head if that helps. The table has `rows` rows to label."""
     base = model.head
-    if not (isinstance(base, RidgeHead) and _may_help(base)):
+    if not (isinstance(base, RidgeHead) and reader_may_help(base)):
         return model
     backends, statements = base.backends, statements_of(base.task)
     try:
@@ -55,8 +56,10 @@ def with_reader(model: Model, rows: int) -> Model:
     return replace(model, head=head if len(part) >= rows else head.with_learner(model.known))
 
 
-def _may_help(head: RidgeHead) -> bool:
+def reader_may_help(head: Head) -> bool:
     """Judged before anything is downloaded."""
+    if not isinstance(head, RidgeHead):
+        return False
     task, asking, held_out = head.task, head.backends.asking, head.validation
     if task.paired or head.is_blind or len(task.labels) > MOST_LABELS or (asking.base_url and asking.llm_rows == "all"):
         return False

@@ -1,6 +1,5 @@
 """From texts to proposed labels: group a bounded sample, name the groups, then count with the one model."""
 
-import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ import numpy as np
 
 from likewise import progress
 from likewise.auto.head.training_set import label_names
-from likewise.auto.labelling import first_model, sample_hash, sample_size
+from likewise.auto.labelling import first_model, lowest_hashes, sample_size
 from likewise.auto.model import CHUNK_ROWS
 from likewise.auto.sampler import representatives
 from likewise.backends import Backends
@@ -70,7 +69,7 @@ def propose(
 
 def _sample(texts: Sequence[str], size: int, backends: Backends) -> list[str]:
     """The same texts in the same order, however the table is sorted."""
-    return heapq.nsmallest(size, set(texts), lambda text: sample_hash(text, backends.seed))
+    return lowest_hashes(set(texts), size, backends.seed)
 
 
 def _with_answers(

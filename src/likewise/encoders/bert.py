@@ -114,13 +114,14 @@ class PackedBert:
         outputs = []
         for part in by_run(projected, runs):
             count, length, _ = part.shape
-            query, key, value = part.view(count, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+            parts = part.view(count, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
             bias = None if self.distance_bias is None else self.distance_bias[:, :, :length, :length]
-            if self.hardware.on_cpu and query.dtype == torch.bfloat16:  # here the fused kernel is half as fast
+            if self.hardware.on_cpu and parts.dtype == torch.bfloat16:  # here the fused kernel is half as fast
+                query, key, value = parts.contiguous()
                 scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5)
                 attended = (scores if bias is None else scores.add_(bias)).softmax(-1) @ value
             else:
-                attended = scaled_dot_product_attention(query, key, value, bias)
+                attended = scaled_dot_product_attention(parts[0], parts[1], parts[2], bias)
             outputs.append(attended.transpose(1, 2).reshape(count * length, -1))
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 

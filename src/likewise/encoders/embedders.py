@@ -41,6 +41,7 @@ CALIBRATION = [
 
 class Embedder(Protocol):
     room: int  # how many of a text's tokens fit in one piece
+    token_vectors: torch.Tensor | None  # with which its layers begin, if it has any
 
     def tokenize(self, texts: list[str]) -> list[list[int]]: ...
 
@@ -114,9 +115,11 @@ def _card_prefix(files: ModelFiles, cards: dict[str, str]) -> str:
 
 
 class PackedEmbedder:
+    token_vectors: torch.Tensor | None
+
     def __init__(self, files: ModelFiles, hardware: Hardware, pooling: str, *, int8: bool = False) -> None:
         self.bert, self.pooling = PackedBert(files, hardware, int8=int8), pooling
-        self.tokenizer = read_tokenizer(files)
+        self.tokenizer, self.token_vectors = read_tokenizer(files), self.bert.words
         self.before, self.after = framing(self.tokenizer, prefix_of(files))
         stated = files.json("sentence_bert_config.json").get("max_seq_length")
         window = stated or files.json("tokenizer_config.json").get("model_max_length") or len(self.bert.positions)
@@ -178,9 +181,11 @@ class LibraryEmbedder:
             self.model: Any = SentenceTransformer(str(files.folder), device=str(hardware.device)).to(hardware.dtype)
         self.model.eval()
         self.prefix = prefix_of(files, E5_PREFIXES if last_only else CARD_PREFIXES)
+        self.token_vectors: torch.Tensor | None = None
         for module in self.model.modules():
             if hasattr(module, "auto_model"):  # a static embedding has no layers
                 module.auto_model.config.output_hidden_states = not last_only
+                self.token_vectors = module.auto_model.get_input_embeddings().weight.detach()
         tokenizer = self.model.tokenizer
         self.tokenizer = Tokenizer.from_str(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
         self.tokenizer.no_padding()

@@ -4,10 +4,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from likewise import progress
 from likewise.encoders.embedders import Embedder, load_embedder, traits_of
@@ -90,6 +92,24 @@ class Encoder(LoadsLazily):
         order = [places[keys[text]] for text in texts]
         return Encoded(layers[order], cut[order])
 
+    def count_tokens(self, texts: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray]:
+        """Texts x the rows of `token_vectors`; and which texts were cut. No layer is run."""
+        tokens, cut = self._tokenize(list(map(spelt_out, texts)))
+        columns, ends = np.fromiter(chain.from_iterable(tokens), np.int64), np.cumsum([0, *map(len, tokens)])
+        shape = len(texts), len(self.token_vectors)
+        return sparse.csr_array((np.ones(len(columns), np.float32), columns, ends), shape), np.array(cut, bool)
+
+    @cached_property
+    def token_vectors(self) -> np.ndarray:
+        """What the first layer is given for each token. A static embedding has no layers, and so none."""
+        vectors = self.embedder.token_vectors
+        return np.zeros((0, 0), np.float32) if vectors is None else vectors.float().cpu().numpy()
+
+    def _tokenize(self, texts: list[str]) -> tuple[list[list[int]], list[bool]]:
+        tokens = self.embedder.tokenize([text[:MAX_CHARACTERS] for text in texts])
+        cut = [len(some) > MAX_TOKENS or len(text) > MAX_CHARACTERS for some, text in zip(tokens, texts, strict=True)]
+        return [some[:MAX_TOKENS] if was_cut else some for some, was_cut in zip(tokens, cut, strict=True)], cut
+
     def _records(self, texts: list[str]) -> Iterator[tuple[list[int], list[bytes]]]:
         """A record is one byte for "cut", one for the number of layers, then the vectors."""
         # Texts of like length share batches. Longest first, the time left is never underestimated.
@@ -101,10 +121,8 @@ class Encoder(LoadsLazily):
 
     def _compute(self, texts: list[str], advance: Any) -> list[bytes]:
         embedder, start = self.embedder, time.perf_counter()
-        pieces, firsts, cut = [], [], []
-        for i, tokens in enumerate(embedder.tokenize([text[:MAX_CHARACTERS] for text in texts])):
-            cut.append(len(tokens) > MAX_TOKENS or len(texts[i]) > MAX_CHARACTERS)
-            tokens = tokens[:MAX_TOKENS]
+        pieces, firsts, (tokenized, cut) = [], [], self._tokenize(texts)
+        for tokens in tokenized:
             count = max(1, -(-len(tokens) // embedder.room))
             pieces += [tokens[len(tokens) * n // count : len(tokens) * (n + 1) // count] for n in range(count)]
             firsts += [True] + [False] * (count - 1)

@@ -74,7 +74,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = self._multiply(x) if self.weight.is_mkldnn else self._calibrate(x)
-        return nn.functional.gelu(y) if self.gelu else y
+        return torch.ops.aten.gelu_(y) if self.gelu else y
 
     def _calibrate(self, x: Tensor) -> Tensor:
         exact, peaks = nn.functional.linear(x, self.weight, self.bias), _peaks(x, 0).float()

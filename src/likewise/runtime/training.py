@@ -4,10 +4,12 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from likewise import progress
 from likewise.runtime.hardware import within_memory
@@ -39,8 +41,7 @@ def train(model: nn.Module, loss: Callable[[np.ndarray], Tensor], rows: int, sch
     random = np.random.default_rng(schedule.seed)
     held, kept = np.split(random.permutation(rows), [int(rows * schedule.holdout)])
     steps = schedule.epochs * -(-len(kept) // schedule.batch)
-    optimiser = torch.optim.AdamW(model.parameters(), schedule.learning_rate, fused=True)
-    rate = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / steps)
+    optimiser, rates = _AdamW(model), iter(np.linspace(schedule.learning_rate, 0, steps, endpoint=False).tolist())
     best, best_state = np.inf, None
     with progress.bar("Training", steps) as advance, within_memory():
         for _ in range(schedule.epochs):
@@ -48,9 +49,7 @@ def train(model: nn.Module, loss: Callable[[np.ndarray], Tensor], rows: int, sch
             for batch in parts(random.permutation(kept), schedule.batch):
                 for part in parts(batch, schedule.rows_per_pass):
                     (loss(part) * len(part) / len(batch)).backward()
-                optimiser.step()
-                optimiser.zero_grad()
-                rate.step()
+                optimiser.step(next(rates))
                 advance(1)
             model.eval()
             with torch.no_grad():
@@ -59,6 +58,38 @@ def train(model: nn.Module, loss: Callable[[np.ndarray], Tensor], rows: int, sch
                 best, best_state = total, copy.deepcopy(model.state_dict())
     if best_state:
         model.load_state_dict(best_state)
+
+
+class _AdamW:
+    """Through torch's function, since its class imports the compiler, which takes longer than a small network's fit."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+        self.states = [
+            (one, torch.zeros_like(one), torch.zeros_like(one), torch.zeros((), device=one.device))
+            for one in model.parameters()
+            if one.requires_grad
+        ]
+
+    def step(self, rate: float) -> None:
+        rows = [(one, one.grad, *state) for one, *state in self.states if one.grad is not None]
+        weights, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
+        usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.01, "eps": 1e-8}
+        with torch.no_grad():
+            adamw(
+                weights,
+                gradients,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                lr=rate,
+                amsgrad=False,
+                maximize=False,
+                **usual,
+            )
+        self.model.zero_grad()
 
 
 def parts(rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -78,9 +109,19 @@ class Network:
 
     @classmethod
     def fit(
-        cls, features: np.ndarray, targets: np.ndarray, classes: int, seed: int, *, exclusive: bool = True
+        cls,
+        features: np.ndarray,
+        targets: np.ndarray,
+        classes: int,
+        seed: int,
+        *,
+        exclusive: bool = True,
+        haste: int = 1,
     ) -> "Network":
-        """`targets` are labels, or rows of probabilities. Those of `exclusive` classes sum to 1."""
+        """`targets` are labels, or rows of probabilities. Those of `exclusive` classes sum to 1.
+
+        With `haste`, it takes so many times fewer steps, each so many times longer.
+        """
         some = features[:: -(-len(features) // 10_000)].astype(np.float32)
         centre, scale = some.mean(0), some.std(0) + 0.05 * some.std() + 1e-6
         inputs, wanted, shift, stretch = map(torch.from_numpy, (features, targets, centre, 1 / scale))
@@ -95,10 +136,11 @@ class Network:
                 return nn.functional.cross_entropy(logits, wanted[rows])
             return classes * nn.functional.binary_cross_entropy_with_logits(logits, wanted[rows])
 
-        epochs = int(np.clip(NETWORK_STEPS * NETWORK_BATCH // len(targets), 4, 100))
+        epochs = int(np.clip(NETWORK_STEPS * NETWORK_BATCH // haste // len(targets), 4, 100))
         with seeded(seed):
             model = nn.Sequential(nn.Linear(len(centre), 256), nn.ReLU(), nn.Dropout(DROPOUT), nn.Linear(256, classes))
-            train(model, loss, len(targets), Schedule(epochs, 1e-3, NETWORK_BATCH, seed, rows_per_pass=NETWORK_BATCH))
+            schedule = Schedule(epochs, haste * 1e-3, NETWORK_BATCH, seed, rows_per_pass=NETWORK_BATCH)
+            train(model, loss, len(targets), schedule)
         return cls(centre, scale, *(weights.detach().numpy() for weights in model.parameters()))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:

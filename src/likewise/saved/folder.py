@@ -9,6 +9,7 @@ from safetensors import numpy as tensors
 from likewise.auto.distilled import Student
 from likewise.auto.kinds import KINDS
 from likewise.auto.novelty import Novelty
+from likewise.auto.skimmer import Skimmer
 from likewise.encoders.encoder import Encoder, unit
 from likewise.errors import InputError
 from likewise.job.layout import Layout
@@ -30,6 +31,7 @@ PROBE = "A short text, to tell this encoder from another."
 def write_model(model: SavedModel, folder: Path) -> None:
     student, layout = model.student, model.layout
     parts = {"network": vars(student.network), "novelty": vars(student.novelty) if student.novelty else {}}
+    parts["skimmer"] = model.skimmer.arrays() if model.skimmer else {}
     arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
     arrays |= {
         "probe": _probe(student),
@@ -79,7 +81,9 @@ def load(folder: PathName, *, device: str | None = None, no_cache: bool = True) 
             f"The encoder {files[0].name!r} has changed since {folder} was saved. Restore it, or save the model again."
         )
     taught = Taught(frozenset(arrays["examples"].tolist())) if "examples" in arrays else None
-    return SavedModel(layout, LabelSet(stored["labels"], stored["descriptions"]), student, stored["agreement"], taught)
+    skimmer = Skimmer.of_arrays(student.encoders[0], **part("skimmer.")) if part("skimmer.") else None
+    labels = LabelSet(stored["labels"], stored["descriptions"])
+    return SavedModel(layout, labels, student, stored["agreement"], taught, skimmer)
 
 
 def _probe(student: Student) -> np.ndarray:

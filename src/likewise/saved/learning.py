@@ -3,7 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from likewise.auto import cascade
+from likewise.auto.distilled import MAX_ROWS
 from likewise.auto.kinds import KINDS
+from likewise.auto.labelling import SAMPLE_ROWS, lowest_hashes
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.job.output import Output
@@ -24,8 +27,14 @@ def save_model(output: Output, backends: Backends, folder: Path) -> float | None
     expected = [labelled.pop(item).answer for item in kept_back]
     if not labelled:
         raise InputError("No row has both a text and a label, so there is no model to save.")
+    skimmer = None
+    if cascade.may_skim(job.task, backends):
+        sample = lowest_hashes((item for item in predicted if item in labelled), MAX_ROWS, backends.seed)
+        skimmer = cascade.skimmer_of(job.task, {item: labelled[item] for item in sample}, backends)
+        for item in set(predicted) - set(sample[:SAMPLE_ROWS]) if skimmer else ():  # most were never encoded
+            labelled.pop(item, None)
     student = KINDS[job.task.target.name].student.fit(job.task, labelled, backends)
-    model = SavedModel(job.layout, job.labels, student, taught=job.taught)
+    model = SavedModel(job.layout, job.labels, student, taught=job.taught, skimmer=skimmer)
     agreed = [row.answer == answer for row, answer in zip(model.read(kept_back), expected, strict=True)]
     model = replace(model, agreement=sum(agreed) / len(agreed) if agreed else None)
     write_model(model, folder)

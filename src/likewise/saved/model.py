@@ -9,6 +9,7 @@ import numpy as np
 from likewise import progress
 from likewise.auto.distilled import Student
 from likewise.auto.model import CHUNK_ROWS
+from likewise.auto.skimmer import Skimmer
 from likewise.calls import PredictOptions
 from likewise.errors import InputError
 from likewise.job.layout import Layout, open_table
@@ -34,6 +35,7 @@ class SavedModel:
     student: Student
     agreement: float | None = None  # with the table that it learnt from, on rows that it was not shown
     taught: Taught | None = None  # its examples, unless it was saved without their hashes
+    skimmer: Skimmer | None = None
 
     def predict(self, items: Sequence[Any]) -> list[Any]:
         """The label of each text or pair of texts; None for a blank one."""
@@ -93,5 +95,7 @@ class SavedModel:
         return [
             one if probabilities else replace(one, probabilities=None)
             for _, chunk in chunks
-            for one in self.student.predict(chunk)
+            for one in (
+                self.skimmer.before(self.student.predict, chunk) if self.skimmer else self.student.predict(chunk)
+            )
         ]

@@ -23,11 +23,25 @@ LIKELY = 9  # labels that the review page suggests
 def predictions_of(
     probabilities: np.ndarray, confidence: np.ndarray, decided_by: str, cut: np.ndarray
 ) -> list[Prediction]:
-    ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :2].tolist()
+    firsts = probabilities.argmax(1)
+    seconds = np.where(np.arange(probabilities.shape[1]) == firsts[:, None], -1, probabilities).argmax(1)
+    ranked = np.c_[firsts, seconds].tolist()
     return [
         Prediction(best, sure, second, decided_by, Note.CUT if was_cut else Note.NONE, None, row)
         for (best, second), sure, was_cut, row in zip(ranked, confidence.tolist(), cut, probabilities, strict=True)
     ]
+
+
+def soft_targets(rows: Sequence[Prediction], classes: int) -> np.ndarray:
+    """For a network to learn from: each row's confidence on its answer, and half of the doubt on its runner-up."""
+    sure = np.array([row.confidence or 0.0 for row in rows], np.float32)
+    seconds = np.array([row.answer if row.runner_up is None else row.runner_up for row in rows], int)
+    places, answers = np.arange(len(rows)), np.array([row.answer for row in rows], int)
+    targets = np.repeat((1 - sure)[:, None] / (classes - 1), classes, axis=1)
+    targets[seconds != answers] /= 2
+    targets[places, seconds] += np.minimum((1 - sure) / 2, 0.9 * sure)
+    targets[places, answers] = sure
+    return targets
 
 
 def probabilities_in(rows: Sequence[Prediction], classes: int) -> np.ndarray:

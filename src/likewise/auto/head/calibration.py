@@ -16,6 +16,12 @@ def probabilities_of(logits: np.ndarray) -> np.ndarray:
     return softmax(logits.astype(np.float64), axis=1)
 
 
+def softmax_in_place(logits: np.ndarray) -> np.ndarray:
+    """For arrays of all rows x labels, of which few copies fit in memory."""
+    logits -= logits.max(1, keepdims=True)
+    return np.divide(np.exp(logits, out=logits), logits.sum(1, keepdims=True), out=logits)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """Platt scaling."""

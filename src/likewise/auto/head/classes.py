@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from likewise.auto.head.base import ClassHead
-from likewise.auto.head.calibration import Calibration, probabilities_of
+from likewise.auto.head.blocks import blocks
+from likewise.auto.head.calibration import Calibration, probabilities_of, softmax_in_place
 from likewise.auto.head.copies import copy_cosine
 from likewise.auto.head.coverage import Coverage
 from likewise.auto.head.space import Points, Space
@@ -53,11 +54,16 @@ class Features:
         encoded = self.encoder.encode(items)
         return self.space.place(list(map(flat, items)), encoded.layers), encoded.cut
 
+    def without(self, items: Sequence[Item], encoder: Encoding) -> "Features":
+        """These rows stay in the graph, but will be encoded and placed anew."""
+        gone = set(items)
+        return replace(self, encoder=encoder, rows={item: row for item, row in self.rows.items() if item not in gone})
+
     def including(self, items: Sequence[Item]) -> "Features":
         if not (new := [item for item in items if item not in self.rows]):
             return self
         points, cut = self.place(new)
-        rows = self.rows | {item: row for row, item in enumerate(new, len(self.rows))}
+        rows = self.rows | {item: row for row, item in enumerate(new, len(self.cut))}
         return replace(self, rows=rows, points=self.points + points, cut=np.r_[self.cut, cut])
 
     @property
@@ -104,7 +110,7 @@ class RidgeHead(ClassHead):
         features = features or Features.of([*sample, *training.examples.items, *training.items], encoder, backends)
         features = features.including(training.items)
         people = training.labelled(np.flatnonzero(np.isin(training.sources, [Source.EXAMPLE, Source.OTHER_DOMAIN])))
-        even = np.full((len(features.rows), classes), 1 / max(1, classes))
+        even = np.broadcast_to(1 / max(1, classes), (len(features.cut), classes))
         untaught = WITHOUT_EXAMPLES, Labelled(), even[:0], features, None, even, even[:0], np.ones(classes, bool)
         head = cls(task, sample, backends, people, *untaught)
         return head._taught(training) if training.items and classes > 1 else head
@@ -119,8 +125,9 @@ class RidgeHead(ClassHead):
         coverage = Coverage.of(compact[rows[is_example]], compact[unlabelled], copy_cosine(compact, rows[is_example]))
         fitted = self._fit_stack(rows, training, np.setdiff1d(unlabelled, rows), coverage)
         real = np.isin(fitted.validation, rows)
-        probabilities, held_out = probabilities_of(fitted.logits), probabilities_of(fitted.held_out[real])
-        probabilities[rows[is_example]] += OWN_LABEL * (training.targets[is_example] - probabilities[rows[is_example]])
+        probabilities, held_out = softmax_in_place(fitted.logits), probabilities_of(fitted.held_out[real])
+        for some in (np.flatnonzero(is_example)[block] for block in blocks(is_example.sum())):
+            probabilities[rows[some]] += OWN_LABEL * (training.targets[some] - probabilities[rows[some]])
         order = np.argsort(rows)
         places = order[np.searchsorted(rows, fitted.validation[real], sorter=order)]  # in the training set
         labels = training.targets[places].argmax(1)
@@ -128,7 +135,7 @@ class RidgeHead(ClassHead):
         probabilities[rows[places[by_teacher]]] = held_out[by_teacher]
         trusted = (by_people | by_teacher) & (len(set(labels.tolist())) > 1 or real.all())  # never both
         seen = np.union1d(unlabelled, rows[is_example]) if len(unlabelled) or is_example.any() else rows
-        topical = topicality(self.features.points.last[seen], probabilities[seen].argmax(1), len(training.unshown))
+        topical = topicality(self.features.points.last[seen], probabilities.argmax(1)[seen], len(training.unshown))
         prior = _before_validation(topical).toward_fitted(int(trusted.sum()))
         calibration = Calibration.to_labels(held_out[trusted], labels[trusted], prior)
         if not trusted.any():
@@ -162,13 +169,13 @@ class RidgeHead(ClassHead):
             labels = np.full(len(stand_ins), unshown.argmax())
         elif unshown.any() and len(free) and (classes > FEW_LABELS or not unshown.all()):
             stand_ins, labels = by_name(points, rows[training.one_of_each()], free, unshown, coverage, seed)
-        targets = np.vstack([targets, np.eye(classes)[labels]])
+        targets = np.vstack([targets, np.eye(classes, dtype=np.float32)[labels]]) if len(labels) else targets
         can_validate = np.r_[can_validate, np.full(len(labels), validate)]
         return fit_stacked(points, np.r_[rows, stand_ins], targets, can_validate, seed)
 
     def predict(self, items: Sequence[Item]) -> list[Prediction]:
         rows, new = self.features.find(items)
-        probabilities, cut = self.probabilities[rows], self.features.cut[rows]
+        probabilities, cut = self.probabilities[rows].astype(float), self.features.cut[rows]
         if self.stack is None:
             return [Prediction(notes=Note.NOT_ASKED, probabilities=row) for row in probabilities]
         compact = self.features.points.compact[rows] if self.coverage else None

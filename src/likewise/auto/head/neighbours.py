@@ -8,7 +8,7 @@ import torch
 
 BLOCK_CELLS = 4_000_000
 GROUP = 16
-WORTH_AN_INDEX = 5000  # candidates
+WORTH_AN_INDEX = 20_000  # candidates. Fewer are seldom a table's sample, and so seldom meet many queries.
 
 
 def nearest(queries: np.ndarray, candidates: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -83,7 +83,7 @@ class Space:
 
         space = cls(means, rarity_of(counts), {}, {}, {})
         for source, vectors in _sources(some, unit(some - means)).items():
-            basis = remembered(f"{source} directions", partial(_principal_directions, vectors))
+            basis = remembered(f"{source} directions", partial(principal_directions, vectors))
             space.directions[source] = basis.reshape(vectors.shape[1], -1)
 
         def build(source: str, vectors: np.ndarray) -> Links:
@@ -126,7 +126,7 @@ def _sources(layers: np.ndarray, centred: np.ndarray) -> dict[str, np.ndarray]:
     return {"last": layers[:, -1], "all": centred.reshape(len(centred), -1)}
 
 
-def _principal_directions(sample: np.ndarray) -> np.ndarray:
+def principal_directions(sample: np.ndarray) -> np.ndarray:
     """An orthonormal basis near the leading principal directions, by subspace iteration from a fixed start."""
     width = min(WIDTH, *sample.shape)
     basis = np.random.default_rng(0).standard_normal((sample.shape[1], width), np.float32)

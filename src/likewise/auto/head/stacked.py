@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from likewise.auto.head.blocks import blocks
+from likewise.auto.head.calibration import softmax_in_place
 from likewise.auto.head.centres import Centres
 from likewise.auto.head.copies import validation_groups
 from likewise.auto.head.graph import influence, mix, settle
@@ -59,8 +60,8 @@ def fit_stacked(
     """
     random = np.random.default_rng(seed)
     order = random.permutation(len(rows))
-    order = order[np.argsort(rank_within(targets[order].argmax(1)), kind="stable")]  # so every class has landmarks
-    rows, targets = rows[order], targets[order].astype(np.float32)
+    order = order[np.argsort(rank_within(targets.argmax(1)[order]), kind="stable")]  # so every class has landmarks
+    rows, targets = rows[order], targets[order].astype(np.float32, copy=False)
     validation, groups = validation_groups(points.compact, rows, targets.argmax(1), can_validate[order], random)
     scored = validation[[group[0] for group in groups]]
     labels, classes = targets[scored].argmax(1), targets.shape[1]
@@ -102,9 +103,11 @@ def fit_stacked(
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     centres, lift = _learn_from_pseudo_labels(points, scatter, whole, rows, targets)
     stack = StackedRidge(landmarks, weights, settled, centres, lift, final)
-    logits = stack.refined(whole, points.compact)
-    scale = _unvalidated_scale(logits, rows, len(scored))
-    return Fitted(replace(stack, final=scale * final), scale * logits, rows[scored], at_folds @ (scale * final))
+    logits = np.empty(whole.shape, np.float32)
+    for block in blocks(len(points)):
+        logits[block] = stack.refined(whole[block], points.compact[block])
+    logits *= (scale := _unvalidated_scale(logits, rows, len(scored)))
+    return Fitted(replace(stack, final=scale * final), logits, rows[scored], at_folds @ (scale * final))
 
 
 def _fit_views(
@@ -172,9 +175,9 @@ def _learn_from_pseudo_labels(
     points: Points, scatter: np.ndarray, logits: np.ndarray, rows: np.ndarray, targets: np.ndarray
 ) -> tuple[Centres, np.ndarray]:
     """The centres, and a lift for the classes that few rows are guessed to be in: ridge and graph both starve them."""
-    probabilities = softmax(logits, axis=1)
+    probabilities = softmax_in_place(logits.copy())
     probabilities[rows] = targets
     lift = -np.log((probabilities.sum(0) + 1) / (len(probabilities) + probabilities.shape[1]))
-    probabilities = softmax(2 * logits + lift, axis=1)
+    softmax_in_place(np.add(np.multiply(logits, 2, out=probabilities), lift, out=probabilities))
     probabilities[rows] = targets
     return Centres.fit(points.compact, scatter, probabilities), lift

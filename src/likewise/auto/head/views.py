@@ -23,7 +23,7 @@ class View:
         return scores
 
 
-def _bell(a: np.ndarray, b: np.ndarray, sharpness: float) -> np.ndarray:
+def bell(a: np.ndarray, b: np.ndarray, sharpness: float) -> np.ndarray:
     kernel = a @ (sharpness * b).T
     kernel -= sharpness
     return np.exp(kernel, out=kernel)
@@ -40,12 +40,12 @@ def _everything(a: Points, b: Points) -> np.ndarray:
 
 
 def _smoothed(name: str, sharpness: float, trust: float) -> View:
-    return View(lambda a, b: _bell(a.smoothed[name], b.smoothed[name], sharpness), trust, smoothed=True)
+    return View(lambda a, b: bell(a.smoothed[name], b.smoothed[name], sharpness), trust, smoothed=True)
 
 
 VIEWS = {
-    "last": View(lambda a, b: _bell(a.last, b.last, 2), trust=2),
-    "inner": View(lambda a, b: _bell(a.layers[:, 0], b.layers[:, 0], 1), trust=0.5),
+    "last": View(lambda a, b: bell(a.last, b.last, 2), trust=2),
+    "inner": View(lambda a, b: bell(a.layers[:, 0], b.layers[:, 0], 1), trust=0.5),
     "everything": View(_everything, trust=3),
     "words": View(_words, trust=0.3, penalty=0.3),
     "topic": _smoothed("topic", 2, trust=1.5),

@@ -1,0 +1,49 @@
+"""The cascade: on a large table, the encoder's layers run only for a first sample and for the hard rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from likewise.auto.head.classes import Features, RidgeHead
+from likewise.auto.head.training_set import label_names
+from likewise.auto.imputing import Imputer
+from likewise.auto.model import Model
+from likewise.auto.skimmer import Skimmer
+from likewise.backends import Backends
+from likewise.predictions import GIVEN, Item, Prediction
+from likewise.task import Task
+
+FEWEST_ROWS = 8000  # in a smaller table, a second fit costs what the cascade saves
+# Tuned on hidden train rows of four sets.
+FIRST_ROWS = 3000  # of the sample are all encoded
+SURE = 0.8  # an imputed row that the head is less sure of is encoded after all
+
+
+def may_skim(task: Task, backends: Backends) -> bool:
+    """A bag of tokens cannot compare two texts, mark spans, or tell that a row is unlike all others."""
+    return backends.options.effort == "normal" and task.target.one_label and not task.paired and task.other is None
+
+
+def widened(first: Model, sample: Sequence[Item]) -> Model | None:
+    """From a model of the sample's first rows, one of all the sample. None where too few rows are easy."""
+    head, taught = first.head, with_skimmer(first)
+    if not (taught.skimmer and isinstance(head, RidgeHead)):
+        return None
+    easy = taught.skimmer.skim([item for item in sample if item not in head.features.rows])
+    features = Features.of([*sample, *head.features.rows], Imputer(taught.skimmer.bags, easy.keys()), head.backends)
+    head = RidgeHead.fit(head.task, sample, first.known, head.backends, features)
+    unsure = [item for item, one in zip(easy, head.predict(list(easy)), strict=True) if (one.confidence or 0) < SURE]
+    return replace(first, head=replace(head, features=features.without(unsure, head.backends.encoder)))
+
+
+def with_skimmer(model: Model) -> Model:
+    """Taught by the model's answers for its sample."""
+    task, sample = model.task, model.head.sample
+    skimmer = skimmer_of(task, dict(zip(sample, model.predict(sample), strict=True)), model.head.backends)
+    return replace(model, skimmer=skimmer, spared=frozenset([*sample, *task.examples.items]))
+
+
+def skimmer_of(task: Task, said: Mapping[Item, Prediction], backends: Backends) -> Skimmer | None:
+    """`said` holds the answers for a sample, in its order: the first rows, which are held out, were really encoded."""
+    given = {item: Prediction(label, 1.0, None, GIVEN) for item, label in label_names(task) + task.examples}
+    rows = {item: one for item, one in said.items() if item not in given and one.answer is not None}
+    return Skimmer.fit(backends.encoder, rows | given, len(rows), len(task.labels), backends.seed)
