@@ -13,7 +13,7 @@ from likewise.options import Options
 from likewise.review.journal import journal_path
 from likewise.review.server import open_server
 from likewise.review.session import Session
-from tests.conftest import ENCODER
+from tests.conftest import ENCODER, read_rows
 
 MARKUP = "<img src=x onerror=\"document.title='owned'\"><script>document.title='owned'</script>"
 
@@ -82,6 +82,12 @@ def click(page, selector):
 
 def shown(page):
     return page.inner_text("#row p")
+
+
+def written(page, table):
+    click(page, "#write")
+    expect(page.locator("#message")).to_contain_text("Wrote")
+    return read_rows(table.with_stem("out"))
 
 
 def answer(page, name):

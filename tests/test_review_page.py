@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import likewise
-from tests.browsing import MARKUP, answer, browser, click, page, press, reviewing, session_of, settled, shown  # noqa: F401
+from tests.browsing import MARKUP, answer, browser, click, page, press, reviewing, session_of, settled, shown, written  # noqa: F401
 from tests.conftest import partly_labelled, read_rows, topic_rows, write_rows
 
 ROWS = topic_rows(48, ["food", "money", "pets"])
@@ -29,12 +29,6 @@ def table_of(folder, texts):
     return folder / "t.jsonl"
 
 
-def written(page, table):
-    click(page, "#write")
-    expect(page.locator("#message")).to_contain_text("Wrote")
-    return read_rows(table.with_stem("out"))
-
-
 def new_labels(page, table, column="label"):
     own = {row["text"] for row in read_rows(table) if row.get(column) is not None}
     rows = written(page, table)
@@ -44,6 +38,7 @@ def new_labels(page, table, column="label"):
 def test_the_accuracy_shown_is_that_of_the_model_that_writes(page, tmp_path):
     table = table_of(tmp_path, GOLD)
     with reviewing(page, table) as session:
+        click(page, "#drop-all")
         taught = [answer(page, GOLD) for _ in range(6)]
         click(page, "#mode-audit")
         audited = [answer(page, GOLD) for _ in range(14)]
@@ -61,9 +56,11 @@ def test_the_accuracy_shown_is_that_of_the_model_that_writes(page, tmp_path):
 
 def test_each_column_has_its_own_journal_and_a_prefix(page, table):
     with reviewing(page, table, label="tone"):
+        click(page, "#mode-label")
         toned = answer(page, "calm")
     with reviewing(page, table, label="topic", prefix="topic_"):
         assert page.inner_text("#count") == "0"
+        click(page, "#mode-label")
         topics = {answer(page, name): name for name in ("x", "y")}
         assert new_labels(page, table, "topic") == topics
         assert {row["topic_predicted"] for row in read_rows(table.with_stem("out"))} == {"x", "y"}
@@ -265,7 +262,7 @@ def test_several_labels_a_row_and_none_differs_from_unlabelled(page, tmp_path):
         assert new_labels(page, table) == {both: ["food", "pets"], none: []} and skipped != none
 
 
-def test_a_group_takes_one_key_and_struck_rows_come_next(page, table):
+def test_a_group_takes_one_key_and_struck_rows_stay_unlabelled(page, table):
     with reviewing(page, table):
         click(page, "#mode-group")
         texts, label = page.locator(".member [dir]").all_inner_texts(), page.inner_text("#choices .name")
@@ -275,9 +272,24 @@ def test_a_group_takes_one_key_and_struck_rows_come_next(page, table):
         press(page, "ArrowDown", "Space")
         page.locator(".member").nth(3).click()
         press(page, "Enter")
-        struck = {answer(page, "odd"): "odd" for _ in range(2)}
-        assert list(struck) == [texts[1], texts[3]] and page.locator(".member").count() > 1
-        assert new_labels(page, table) == dict.fromkeys(texts, label) | struck
+        expected = {text: label for text in texts if text not in (texts[1], texts[3])}
+        texts, second = (
+            page.locator(".member [dir]").all_inner_texts(),
+            page.locator("#choices .name").nth(1).inner_text(),
+        )
+        press(page, "Alt+1", "ArrowRight", "Enter")
+        assert new_labels(page, table) == expected | dict.fromkeys(texts[1:], second)
+
+
+def test_a_group_takes_several_labels(page, table):
+    with reviewing(page, table, multi=True, labels=["food", "money", "pets"]):
+        click(page, "#mode-group")
+        texts, ticked = page.locator(".member [dir]").all_inner_texts(), page.locator("#choices [aria-checked=true]")
+        while ticked.count():
+            ticked.first.click()
+        names = page.locator("#choices .name").all_inner_texts()
+        press(page, "1", "Alt+1", "Alt+2", "Control+z", "3", "Enter")
+        assert len(texts) > 2 and new_labels(page, table) == {text: sorted(names[::2]) for text in texts[1:]}
 
 
 def test_the_page_says_what_the_latest_labels_added(page, tmp_path):

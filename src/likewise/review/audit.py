@@ -31,6 +31,7 @@ class Audit:
         self.hinted = set[Item]()  # offered with a suggestion, and so never drawn
         self.sample = list[Item]()
         for event in events:
+            self.hinted.update(item for one in event.proposals for text in one["typical"] for item in texts.like(text))
             unsampled = [row["text"] for row in event.rows if event.mode == AUDIT and not event.tab]  # in format 1
             for text in [*(event.sample if event.where == where else []), *unsampled]:
                 self.sample += [item for item in texts.like(text)[:1] if item in texts.open]

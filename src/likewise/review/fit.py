@@ -1,21 +1,20 @@
 """The model at one moment of a review, with all that the page asks of it worked out."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from statistics import fmean
-
-import numpy as np
 
 from likewise.auto.known import Known
 from likewise.auto.model import Model
 from likewise.auto.sampler import pick_items
 from likewise.job.taught import Taught
 from likewise.predictions import Item, Prediction
+from likewise.review.groups import Groups
 from likewise.review.ledger import Ledger
+from likewise.task import Task
 
 QUEUE = 30
 TREND_ROWS = 30  # fewer labels move the estimate less than its noise
-GROUP = 9  # one for each digit
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class Fit:
     taught: Taught
     suggestions: dict[Item, Prediction]
     queue: list[Item]  # the most useful rows first
-    pool: list[Item]  # from which groups are made
-    vectors: np.ndarray | None  # of the pool, where rows can be grouped
+    pool: list[Item]  # the rows that have suggestions
+    groups: Groups | None  # of those, unless an answer holds for one text alone, as marks do
     expected: float | None  # the mean confidence on rows that nobody has labelled
     history: dict[int, float]  # that figure, by the number of examples
 
@@ -34,19 +33,21 @@ class Fit:
         history = dict(last.history if last else {})
         if (task := ledger.task()) != model.task:
             model, last = model.refit(Known.of(task), task), None
-        queue = pick_items(model, QUEUE, {*ledger.decisions, *blind})
+        barred = {*ledger.decisions, *blind}
+        queue = pick_items(model, QUEUE, barred)
         pool, suggestions = list(model.head.sample[: model.head.search_rows]), dict(last.suggestions if last else {})
         new = [item for item in dict.fromkeys([*pool, *queue, *blind]) if item not in suggestions]
         suggestions.update(zip(new, model.predict(new, probabilities=True) if new else [], strict=True))
         sure = [one for item in pool if item not in ledger.decisions and (one := suggestions[item].confidence)]
-        vectors = model.head.vectors(pool) if task.target.one_label else None
+        pooled = {} if task.target.has_offsets else {item: suggestions[item] for item in pool}
+        groups = Groups.of(model.head, pooled, barred) if pooled else None
         if expected := fmean(sure) if sure else None:
-            history[len(task.examples)] = expected
-        return cls(model, Taught.by(task), suggestions, queue, pool, vectors, expected, history)
+            history[_labelled(task)] = expected
+        return cls(model, Taught.by(task), suggestions, queue, pool, groups, expected, history)
 
     def trend(self) -> dict[str, float] | None:
         """What the latest labels added to the estimate."""
-        now = len(self.model.task.examples)
+        now = _labelled(self.model.task)
         then = max((count for count in self.history if 0 < count <= now - TREND_ROWS), default=None)
         return {"labels": now - then, "gain": self.expected - self.history[then]} if then and self.expected else None
 
@@ -55,18 +56,16 @@ class Fit:
         names = list(self.model.task.labels)
         return self if ledger.labels.names[: len(names)] == names else replace(self, suggestions={}, expected=None)
 
-    def suggestion(self, item: Item) -> Prediction:
-        return self.suggestions.get(item, Prediction())
+    def suggestion(self, *items: Item) -> Prediction:
+        """For a row, or for a group."""
+        if (
+            self.groups
+            and len(items) > 1
+            and all(item in self.suggestions and item in self.groups.places for item in items)
+        ):
+            return self.groups.suggestion(items)
+        return self.suggestions.get(items[0], Prediction())
 
-    def group(self, first: Item, barred: Container[Item]) -> list[Item]:
-        """The rows nearest to this one that have the same suggestion."""
-        if self.vectors is None or first not in self.pool:
-            return [first]
-        group, answer = [first], self.suggestion(first).answer
-        for row in np.argsort(-(self.vectors @ self.vectors[self.pool.index(first)])).tolist():
-            item = self.pool[row]
-            if item != first and item not in barred and self.suggestion(item).answer == answer:
-                group.append(item)
-            if len(group) == GROUP:
-                break
-        return group
+
+def _labelled(task: Task) -> int:
+    return 0 if task.only_typical else len(task.examples)

@@ -19,17 +19,19 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class Event:
-    """One thing that happened. It has `rows`, `undo`, `edit` or `sample`."""
+    """One thing that happened. It has `rows`, `undo`, `edit`, `sample`, `proposals` or `verdicts`."""
 
     id: str
     tab: str = ""
     column: str = ""
     mode: str = ""
-    rows: list[dict[str, Any]] = field(default_factory=list)  # each with key, text and, unless skipped, label
+    rows: list[dict[str, Any]] = field(default_factory=list)  # key, text, label unless skipped, and perhaps given
     undo: str = ""  # another event's id
     edit: dict[str, str] = field(default_factory=dict)  # a label's name, and perhaps `to` and `description`
     sample: list[Any] = field(default_factory=list)  # texts drawn for the audit
     where: str = ""  # the rows that they were drawn from
+    proposals: list[dict[str, Any]] = field(default_factory=list)  # each with name, description, typical and share
+    verdicts: list[dict[str, str]] = field(default_factory=list)  # a proposal's name and, unless it is dropped, `to`
 
 
 class Journal:

@@ -4,10 +4,10 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from likewise.job.matching import row_key
 from likewise.predictions import Item, Prediction, flat
 from likewise.review.fit import Fit
-from likewise.review.ledger import AUDIT, Ledger
+from likewise.review.ledger import Ledger
+from likewise.review.texts import Given, key_of, text_of
 from likewise.tables.table import as_text
 
 
@@ -34,7 +34,8 @@ def search(wanted: Filter, ledger: Ledger, fit: Fit, blind: Container[Item]) -> 
             continue
         if cells is not None and wanted.value.casefold() not in as_text(cells[row]).casefold():
             continue
-        status, said = _said(row, ledger, Prediction() if item in blind else fit.suggestion(item))
+        named = item if job.given[row] is None else ledger.texts.stated(item, job.given[row])
+        status, said = _said(named, ledger, Prediction() if item in blind else fit.suggestion(item))
         if wanted.status not in ("", status):
             continue
         if wanted.label and (said.answer is None or place not in job.layout.target.labels_in(said.answer)):
@@ -44,33 +45,32 @@ def search(wanted: Filter, ledger: Ledger, fit: Fit, blind: Container[Item]) -> 
         if len(found) == wanted.most:
             return {"rows": found, "more": True}
         beside = [[name, as_text(values[row])] for name, values in shown]
-        found.append(line(item, ledger, said) | {"status": status, "columns": beside})
+        found.append(
+            line(named, ledger, said.answer) | {"status": status, "confidence": said.confidence, "columns": beside}
+        )
     return {"rows": found, "more": False}
 
 
-def line(item: Item, ledger: Ledger, said: Prediction) -> dict[str, Any]:
-    target, decision, text = ledger.job.layout.target, ledger.decisions.get(item), flat(item)
-    mark = None if said.answer is None else target.relabelled(said.answer, ledger.labels.names.__getitem__)
+def line(row: Item | Given, ledger: Ledger, answer: Any) -> dict[str, Any]:
+    decision, text = ledger.decision(row), flat(text_of(row))
     return {
-        "key": row_key(item),
+        "key": key_of(row),
         "text": text[:300],
-        "label": "" if mark is None else target.described(mark, text),
-        "confidence": said.confidence,
-        "audited": bool(decision and decision.mode == AUDIT),
+        "label": "" if answer is None else ledger.job.layout.target.described(ledger.named(answer), text),
+        "mode": decision and decision.mode,
+        "skipped": bool(decision and decision.mark is None),
     }
 
 
 def _rows(ledger: Ledger) -> Iterator[int]:
-    latest = dict.fromkeys(ledger.texts.rows[item] for item in reversed(ledger.decisions))
+    latest = dict.fromkeys(ledger.texts.place(row) for row, _ in ledger.latest())
     yield from latest
     job = ledger.job
     yield from (row for row, item in enumerate(job.items) if item and job.chosen[row] and row not in latest)
 
 
-def _said(row: int, ledger: Ledger, suggestion: Prediction) -> tuple[str, Prediction]:
-    given, decision = ledger.job.given[row], ledger.decisions.get(ledger.job.items[row])
-    if given is not None:
-        return "table", Prediction(ledger.current(given))
-    if decision is None:
-        return "open", suggestion
-    return ("skipped", Prediction()) if decision.mark is None else ("mine", Prediction(ledger.answer(decision.mark)))
+def _said(row: Item | Given, ledger: Ledger, suggestion: Prediction) -> tuple[str, Prediction]:
+    decision, said = ledger.decision(row), Prediction(ledger.last_word(row))
+    if decision:
+        return "skipped" if decision.mark is None else "mine", said
+    return ("table", said) if isinstance(row, Given) else ("open", suggestion)

@@ -11,6 +11,7 @@ from likewise.options import Options
 from likewise.predictions import Item, Outcome
 from likewise.review.fit import Fit
 from likewise.review.ledger import AUDIT, LABEL, Ledger
+from likewise.review.texts import Given
 from likewise.tables.table import Column, Table, as_text
 from likewise.targets.labels import LabelSet
 
@@ -18,7 +19,7 @@ from likewise.targets.labels import LabelSet
 def write(ledger: Ledger, fit: Fit, options: Options, path: Path) -> str:
     job, answers = ledger.job, ledger.answers(LABEL, AUDIT)
     given = [
-        answers.get(item) if known is None else ledger.current(known)
+        answers.get(item) if known is None else ledger.corrected(item, known)
         for item, known in zip(job.items, job.given, strict=True)
     ]
     job = replace(job, table=_filled(ledger, options), labels=ledger.labels, given=given, taught=fit.taught)
@@ -32,12 +33,16 @@ def write(ledger: Ledger, fit: Fit, options: Options, path: Path) -> str:
 
 def _filled(ledger: Ledger, options: Options) -> Table:
     """With the labels in the label column too, so that the written table is all that a later run needs."""
-    job, layout, decisions = ledger.job, ledger.job.layout, ledger.hidden | ledger.decisions
+    job, layout, decisions = ledger.job, ledger.job.layout, ledger.hidden | ledger.decisions | ledger.corrections
     column = layout.label_column(job.table) or Column(layout.label, [None] * len(job.table))
     cells = list(column.values())
     for row, own in enumerate(layout.marks(job.table, column, job.items, options.missing)):
         item = job.items[row]
-        if own is not None:
+        stated = None if job.given[row] is None else ledger.texts.stated(item, job.given[row])
+        correction = decisions.get(stated or (own is not None and Given.of(item, own, layout.target)))
+        if correction and correction.mark is not None:
+            cells[row] = _cell(correction.mark, item, ledger)
+        elif own is not None:
             if any(ledger.name_now(name) != as_text(name) for name in ledger.names_in(own)):
                 cells[row] = _cell(layout.target.relabelled(own, ledger.name_now), item, ledger)
         elif item in decisions and decisions[item].mark is not None and job.given[row] is None:

@@ -1,6 +1,6 @@
 // All that a person can do. The page moves on only once the server has the event on disk.
 import { call } from "./api.js";
-import { isGroup, isUnsaved, state, update } from "./store.js";
+import { isUnsaved, state, update } from "./store.js";
 
 let [sent, searched] = [0, 0];
 
@@ -26,45 +26,46 @@ function opened(card) {
   if (card?.widget === "several") draft = card.chosen.map((label) => card.labels[label]);
   if (card?.widget === "spans") draft = card.spans.map(([start, end, label]) => ({ start, end, type: card.labels[label] }));
   const mine = card?.undone ?? card?.rows[0].mine;
-  return { draft: Array.isArray(mine) ? mine : draft, past: [], selection: { anchor: 0, cursor: 0 }, current: null };
+  return { draft: Array.isArray(mine) ? mine : draft, out: [], past: [], selection: { anchor: 0, cursor: 0 }, current: null };
 }
 
 const mayLeave = () => !isUnsaved(state) || confirm("Leave this row without saving it?");
 
 export async function show(view, key) {
-  if (mayLeave() && (await send("show", { view, open: key ? [key] : [] })) && !key) update({ struck: [] });
+  if (mayLeave()) await send("show", { view, open: key ? [key] : [] }, view === "check" && !key ? "Checking the table's labels…" : "");
 }
 
-// With no label, the rows are skipped. Rows that were struck from a group then come one at a time.
+// With no label, the rows are skipped. Rows that are struck out of a group stay as they were.
 export async function decide(label) {
-  const { card, draft } = state;
+  const { card, out } = state;
   if (!card) return false;
-  const out = isGroup(state) && label !== null ? draft : [];
-  const rows = card.rows.filter(({ key }) => !out.includes(key)).map(({ key, over }) => ({ key, over, label }));
-  const struck = [...new Set([...out, ...state.struck])].filter((key) => !rows.some((row) => row.key === key));
-  const kept = await send(rows.length ? "decide" : "show", { mode: card.mode, rows, open: struck.slice(0, 1) });
-  if (kept) update({ struck });
-  return kept;
+  const kept = card.rows.filter(({ key }) => !out.includes(key));
+  const rows = kept.length ? kept.map(({ key, over }) => ({ key, over, label })) : card.rows.map(({ key, over }) => ({ key, over }));
+  return send("decide", { mode: card.mode, rows });
 }
 
 export const save = () => decide(state.draft);
 export const skip = () => decide(null);
+export const settle = (verdicts) => send("settle", { verdicts }, verdicts.length > 1 ? "Learning the labels…" : "");
 export const editLabel = (edit) => send("edit", { edit });
 
 export async function undo() {
-  if (state.past.length) update({ draft: state.past.at(-1), past: state.past.slice(0, -1) });
-  else if (state.review.undo && (await send("undo", { undo: state.review.undo }))) update({ struck: [] });
+  if (state.past.length) update({ ...state.past.at(-1), past: state.past.slice(0, -1) });
+  else if (state.review.undo) await send("undo", { undo: state.review.undo });
 }
 
 export async function write() {
   if (!isUnsaved(state) || (await save())) await send("write", {}, "Labelling the whole table…");
 }
 
-export function revise(draft) {
-  if (!state.busy) update({ draft, past: [...state.past, state.draft], query: "", current: null });
+export function revise(changes) {
+  const { busy, draft, out, past } = state;
+  if (!busy) update({ ...changes, past: [...past, { draft, out }], query: "", current: null });
 }
 
-export const toggle = (one) => revise(state.draft.includes(one) ? state.draft.filter((other) => other !== one) : [...state.draft, one]);
+const toggled = (list, one) => (list.includes(one) ? list.filter((other) => other !== one) : [...list, one]);
+export const tick = (name) => revise({ draft: toggled(state.draft, name) });
+export const strike = (key) => revise({ out: toggled(state.out, key) });
 
 export async function showColumns(columns) {
   update({ columns });

@@ -1,6 +1,6 @@
 // The row or group on screen.
-import { toggle } from "./actions.js";
-import { digitsChoose, shortcut } from "./choices.js";
+import { strike } from "./actions.js";
+import { shortcut } from "./choices.js";
 import { beside, button, byId, make } from "./dom.js";
 import { drawSelection, markedText } from "./marker.js";
 import { isGroup, needsSave, watch } from "./store.js";
@@ -9,8 +9,9 @@ const HELP = {
   one: "Type or ↑ ↓, then Enter",
   several: "Type or ↑ ↓, then Enter ticks a label. Enter alone saves",
   spans: "← → move, Shift extends, a label marks, Delete clears, Enter saves",
-  group: "↑ ↓ and Space strike a row out. Enter labels the rest",
+  group: "↑ ↓ and Space strike a row out. Type or ← →, then Enter",
 };
+const END = { audit: "No row is left to audit.", check: "No suspect label is left." };
 let drawn = null;
 
 function single(now) {
@@ -23,35 +24,36 @@ function single(now) {
 
 function member(now, { key, texts, columns }, i) {
   const body = make("span", { className: "body" }, ...texts.map((text) => make("span", { dir: "auto" }, text)), beside(columns));
-  const properties = { className: "member", ariaPressed: now.draft.includes(key), tabIndex: -1 };
-  return button(() => toggle(key), properties, make("kbd", {}, shortcut(i, digitsChoose(now))), body);
+  const properties = { className: "member", ariaPressed: now.out.includes(key), tabIndex: -1 };
+  return button(() => strike(key), properties, make("kbd", {}, shortcut(i, false)), body);
 }
 
-function note({ card, draft, struck, view }) {
+function note({ card, out, view }) {
   if (!card) return "";
-  if (card.rows.length > 1) return `Strike out the rows that do not belong. One label goes to the other ${card.rows.length - draft.length}.`;
+  if (card.rows.length > 1) return `Strike out the rows that do not belong. Your answer goes to the other ${card.rows.length - out.length}.`;
   if (card.mode === "audit") return "A random row, without suggestions.";
-  if (struck.includes(card.rows[0].key)) return "You struck this row out. Which label does it have?";
+  if (card.doubt) return `This row's label may be wrong. Suspects left: ${card.doubt.left}.`;
+  if (card.mode === "check") return "The table gives this row a label. Yours replaces it in the written table.";
   return card.blind && view !== "audit" ? "This row was set aside for the audit, so it has no suggestion." : "";
 }
 
-watch(["card", "draft", "struck"], (now) => {
+watch(["card", "draft", "out"], (now) => {
   const { card, view } = now;
   const scrolled = card === drawn ? (byId("row").querySelector("p")?.scrollTop ?? 0) : 0;
-  const end = make("p", {}, view === "audit" ? "No row is left to audit." : "Every row has been seen.");
+  const end = make("p", {}, END[view] ?? "Every row has been seen.");
   byId("work").hidden = !card && ["rows", "labels"].includes(view);
   byId("row").replaceChildren(...(!card ? [end] : isGroup(now) ? card.rows.map((row, i) => member(now, row, i)) : single(now)));
   byId("row").classList.toggle("group", isGroup(now));
   byId("row").querySelector("p")?.scrollTo(0, scrolled);
   byId("note").textContent = note(now);
   byId("keys").textContent = card ? HELP[isGroup(now) ? "group" : card.widget] : "";
-  byId("skip").disabled = !card;
+  byId("answer").hidden = !card;
   byId("confirm").hidden = !needsSave(now);
   byId("confirm").textContent = now.draft.length ? "Save and go on" : "Save as none";
   drawn = card;
 });
 
-watch(["card", "draft", "struck", "selection"], (now) => {
+watch(["card", "draft", "out", "selection"], (now) => {
   drawSelection(now);
   const members = byId("row").querySelectorAll(".member");
   for (const [i, one] of members.entries()) one.classList.toggle("current", i === now.selection.cursor);

@@ -1,5 +1,5 @@
 // The labels to choose from, and the box that searches them.
-import { decide, toggle } from "./actions.js";
+import { decide, tick } from "./actions.js";
 import { byId, make, once, percent, quiet } from "./dom.js";
 import { mark } from "./marker.js";
 import { isGroup, state, update, watch } from "./store.js";
@@ -36,19 +36,24 @@ export function currentChoice(now) {
   return mine ? choices(now).findIndex(({ name }) => name === mine) : card.likely.length ? 0 : -1;
 }
 
-export const choose = (name) => ({ one: decide, several: toggle, spans: mark })[state.card.widget](name);
+export const choose = (name) => ({ one: decide, several: tick, spans: mark })[state.card.widget](name);
 
 function element(now, { name, about, share }, i) {
   const bar = share === undefined ? [] : [make("progress", { value: share }), make("span", { className: "share" }, percent(share))];
-  const key = now.query || isGroup(now) ? "" : shortcut(i, digitsChoose(now));
+  const key = now.query || (isGroup(now) && !digitsChoose(now)) ? "" : shortcut(i, digitsChoose(now));
   const ticked = now.card.widget === "several" ? { ariaChecked: now.draft.includes(name) } : {};
   const parts = [make("kbd", {}, key), make("bdi", { className: "name" }, name), quiet(make("bdi", {}, about)), ...bar];
   return make("li", { id: `choice-${i}`, role: "option", onclick: once(() => choose(name)), ...ticked }, ...parts);
 }
 
+function placeholder({ closed, labels }) {
+  if (closed) return "Search the labels";
+  return labels.length ? "Search the labels, or type a new one" : "Type a label for this row";
+}
+
 watch(["card", "draft", "query"], (now) => {
   if (byId("search").value !== now.query) byId("search").value = now.query;
-  byId("search").placeholder = now.review.closed ? "Search the labels" : "Search the labels, or type a new one";
+  byId("search").placeholder = placeholder(now.review);
   byId("choices").replaceChildren(...choices(now).map((one, i) => element(now, one, i)));
 });
 

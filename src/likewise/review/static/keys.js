@@ -1,16 +1,16 @@
 // The keyboard.
-import { save, skip, toggle, undo } from "./actions.js";
+import { save, skip, strike, undo } from "./actions.js";
 import { choices, choose, currentChoice, digitsChoose } from "./choices.js";
+import { change, keep } from "./doubt.js";
 import { byId } from "./dom.js";
 import { mark, select } from "./marker.js";
 import { isGroup, needsSave, state, update } from "./store.js";
 
 const within = (place, count) => Math.max(0, Math.min(count - 1, place));
 
-function pick(place) {
-  if (isGroup(state)) return state.card.rows[place] && toggle(state.card.rows[place].key);
-  return choices(state)[place] && choose(choices(state)[place].name);
-}
+const pick = (place) => choices(state)[place] && choose(choices(state)[place].name);
+const strikeAt = (place) => state.card.rows[place] && strike(state.card.rows[place].key);
+const moveChoice = (step) => update({ current: within(currentChoice(state) + step, choices(state).length) });
 
 function enter() {
   const choice = choices(state)[currentChoice(state)];
@@ -20,7 +20,7 @@ function enter() {
 
 function move(step) {
   if (isGroup(state) && !state.query) update({ selection: { cursor: within(state.selection.cursor + step, state.card.rows.length) } });
-  else update({ current: within(currentChoice(state) + step, choices(state).length) });
+  else moveChoice(step);
 }
 
 function scroll(pages) {
@@ -29,14 +29,17 @@ function scroll(pages) {
 
 function onCard({ key, code, altKey, shiftKey, target }) {
   const onControl = target.matches("button, summary");
-  if (altKey) return code === "KeyS" ? skip : /^Digit[1-9]$/.test(code) && !state.query ? () => pick(code.at(-1) - 1) : null;
+  if (altKey && /^Digit[1-9]$/.test(code) && !state.query) return () => (isGroup(state) ? strikeAt : pick)(code.at(-1) - 1);
+  if (altKey) return code === "KeyS" ? skip : null;
   if (key === "ArrowDown" || key === "ArrowUp") return () => move(key === "ArrowDown" ? 1 : -1);
   if (key === "PageDown" || key === "PageUp") return () => scroll(key === "PageUp" ? -0.8 : 0.8);
   if (key === "Escape") return () => update({ query: "", current: null });
   if (key === "Enter" && !onControl) return enter;
   if (state.query) return null;
-  if (key === " " && isGroup(state) && !onControl) return () => pick(state.selection.cursor);
+  if (key === " " && isGroup(state) && !onControl) return () => strikeAt(state.selection.cursor);
   if (/^[1-9]$/.test(key) && digitsChoose(state)) return () => pick(key - 1);
+  if (isGroup(state)) return { ArrowLeft: () => moveChoice(-1), ArrowRight: () => moveChoice(1) }[key];
+  if (state.card.doubt) return { ArrowLeft: keep, ArrowRight: change }[key];
   if (state.card.widget !== "spans") return null;
   const forward = byId("row").querySelector("p").matches(":dir(rtl)") ? "ArrowLeft" : "ArrowRight";
   if (key === "ArrowLeft" || key === "ArrowRight") return () => select(state.selection.cursor + (key === forward ? 1 : -1), shiftKey);
@@ -55,8 +58,10 @@ function commandFor(event) {
 }
 
 document.onkeydown = (event) => {
+  if (event.repeat && event.key === "Enter") return event.preventDefault(); // or it would accept one proposal after another
   const command = commandFor(event);
   if (!command) return;
   event.preventDefault();
-  if (!event.repeat || /^(Arrow|Page)/.test(event.key)) command();
+  const onlyMoves = /^(Arrow|Page)/.test(event.key) && command !== keep && command !== change;
+  if (!event.repeat || onlyMoves) command();
 };

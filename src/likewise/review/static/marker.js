@@ -28,7 +28,7 @@ export function mark(type) {
   if (!chosen.length) return;
   const [start, end] = [chosen[0][0], chosen.at(-1)[1]];
   const kept = state.draft.filter((span) => span.end <= start || end <= span.start);
-  revise(type ? [...kept, { start, end, type }] : kept);
+  revise({ draft: type ? [...kept, { start, end, type }] : kept });
   select(last, false);
 }
 
@@ -51,7 +51,7 @@ export function markedText(now) {
     parent.append(characters.slice(at, start).join(""));
     if (span && span !== open) {
       const box = element.appendChild(make("mark"));
-      const remove = () => revise(state.draft.filter((one) => one !== span));
+      const remove = () => revise({ draft: state.draft.filter((one) => one !== span) });
       box.style.setProperty("--hue", 215 + 137 * types.indexOf(span.type));
       parent = box.appendChild(make("span"));
       box.appendChild(button(remove, { ariaLabel: `Remove the mark ${span.type}`, tabIndex: -1 })).dataset.type = span.type;

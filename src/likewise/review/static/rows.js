@@ -11,11 +11,11 @@ function filter() {
   return { words, status, label, value, below: below ? Number(below) : null, column: column ? Number(column) : null, most: PAGE };
 }
 
-function entry({ key, text, label, confidence, status, audited, columns }) {
-  const source = { mine: audited ? "audited" : "yours", table: "in the table", skipped: "skipped", open: label && `suggested, ${percent(confidence)}` };
+function entry({ key, text, label, confidence, status, mode, columns }) {
+  const source = { mine: { label: "yours", audit: "audited", check: "checked" }[mode], table: "in the table", skipped: "skipped", open: label && `suggested, ${percent(confidence)}` };
   const body = make("span", { className: "body" }, make("span", { dir: "auto" }, text), beside(columns));
   const said = make("span", { className: "said" }, make("b", { dir: "auto" }, label), quiet(source[status]));
-  return button(() => show("rows", key), { className: `member ${status}`, disabled: status === "table" }, body, said);
+  return button(() => show("rows", key), { className: `member ${status}` }, body, said);
 }
 
 function offer(select, options) {

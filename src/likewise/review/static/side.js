@@ -1,6 +1,6 @@
 // How it is going, and the latest decisions.
 import { show } from "./actions.js";
-import { button, byId, make, percent, quiet } from "./dom.js";
+import { button, byId, counted, make, percent, redraw } from "./dom.js";
 import { state, watch } from "./store.js";
 
 function progress({ expected, trend }) {
@@ -12,21 +12,20 @@ function progress({ expected, trend }) {
 watch(["review"], ({ review }) => {
   const { rows, right, interval, skipped } = review.audit;
   byId("count").textContent = review.labelled.toLocaleString();
-  byId("total").textContent = `labelled, of ${review.rows.toLocaleString()} rows`;
+  byId("total").textContent = `labelled, of ${counted(review.rows, "row")}`;
   byId("model").textContent = progress(review);
   byId("learning").style.visibility = review.refitting ? "visible" : "hidden";
+  byId("measured").hidden = !review.views.includes("audit");
   byId("accuracy").textContent = rows ? percent(right / rows) : "";
   byId("interval").textContent = rows ? `95% interval ${percent(interval[0])} to ${percent(interval[1])}` : "";
   const without = skipped ? `, not counting ${skipped} skipped` : "";
-  byId("audited").textContent = rows ? `From ${rows} random rows${without}.` : "Audit some random rows to measure it.";
+  byId("audited").textContent = rows ? `From ${counted(rows, "random row")}${without}.` : "Audit some random rows to measure it.";
   byId("notices").replaceChildren(...review.notices.map((text) => make("p", { className: "card" }, text)));
 });
 
-let drawn = "";
 watch(["review"], ({ review }) => {
-  if (drawn === JSON.stringify(review.recent)) return; // or a refit would take the focus away
-  drawn = JSON.stringify(review.recent);
-  const entry = ({ key, label, text }) =>
-    button(() => show(state.view, key), { title: "Change this label" }, make("b", { dir: "auto" }, label || "skipped"), quiet(make("bdi", {}, text)));
-  byId("recent").replaceChildren(...review.recent.map(entry));
+  const entry = ({ key, label, text, skipped }) =>
+    button(() => show(state.view, key), { title: "Change this label" }, make("b", { dir: "auto" }, skipped ? "skipped" : label || "none"), make("span", { className: "quiet", dir: "auto" }, text));
+  byId("latest").hidden = !review.recent.length;
+  redraw(byId("recent"), review.recent, () => review.recent.map(entry));
 });

@@ -1,14 +1,14 @@
 // All that the page knows. It changes only through `update`, and each view redraws on the parts that it watches.
 export const state = {
-  view: sessionStorage.view ?? "", // label, group, audit, rows or labels
+  view: sessionStorage.view ?? "", // label, group, audit, check, rows or labels
   review: null, // the server's summary
   card: null, // the row or group on screen
-  draft: [], // its unsaved marks, its ticked labels, or the keys of the group's struck rows
-  past: [], // earlier drafts, for undo
+  draft: [], // its unsaved marks, or its ticked labels
+  out: [], // keys of the group's rows that are struck out
+  past: [], // earlier pairs of those two, for undo
   selection: { anchor: 0, cursor: 0 }, // among the words, or the group's rows
   query: "",
   current: null, // the choice that the arrows have moved to
-  struck: [], // keys of rows that left a group, and come next
   columns: [], // shown beside the text
   filter: {},
   found: null,
