@@ -281,6 +281,33 @@ def test_a_group_takes_one_key_and_struck_rows_stay_unlabelled(page, table):
         assert new_labels(page, table) == expected | dict.fromkeys(texts[1:], second)
 
 
+def test_a_group_of_long_texts_fits_the_screen(page, tmp_path):
+    write_rows(table := tmp_path / "t.jsonl", partly_labelled([(f"{text}. " * 10, label) for text, label in ROWS], 6))
+    with reviewing(page, table):
+        click(page, "#mode-group")
+        assert page.locator(".member").count() > 1
+        expect(page.locator(".member").last).to_be_in_viewport(ratio=0.99)
+
+
+def test_tab_reaches_every_control_and_every_view_fits_400_px(page, tmp_path):
+    page.set_viewport_size({"width": 400, "height": 700})
+    write_rows(table := tmp_path / "t.jsonl", partly_labelled(ROWS[:16], 10))
+    controls = ":is(button, input, select, summary):not(:disabled, [tabindex='-1']):visible"
+    with reviewing(page, table):
+        answer(page, "food")
+        for view in ("label", "group", "audit", "check", "labels", "rows"):
+            page.focus(f"#mode-{view}")
+            press(page, "Enter")
+            expect(page.locator(f"#mode-{view}")).to_have_attribute("aria-pressed", "true")
+            expect(page.locator("#found button")).to_have_count(16 * (view == "rows"))
+            page.evaluate("window.seen = new Set(); addEventListener('focusin', (event) => seen.add(event.target))")
+            for _ in range(page.locator(controls).count() + 3):
+                page.keyboard.press("Tab")
+            assert page.locator(controls).evaluate_all("all => all.every((one) => seen.has(one))"), view
+            assert page.evaluate("document.documentElement.scrollWidth") <= 400
+            assert page.locator("nav").bounding_box()["height"] < 45
+
+
 def test_a_group_takes_several_labels(page, table):
     with reviewing(page, table, multi=True, labels=["food", "money", "pets"]):
         click(page, "#mode-group")

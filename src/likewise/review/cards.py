@@ -30,11 +30,11 @@ def check_card(given: Given, suspects: Suspects | None, ledger: Ledger, columns:
     card = card_of([given], CHECK, Prediction(), ledger, columns)
     if suspects and (suggested := suspects.suggestion(given, ledger)) is not None:
         card["doubt"] = {
-            "given": option(ledger.current(ledger.job.given[ledger.texts.given[given]])),
+            "given": option(ledger.in_table(given)),
             "suggested": option(suggested),
             "chance": suspects.doubts[given].chance,
             "similar": [line(other, ledger, ledger.last_word(other)) for other in suspects.doubts[given].similar],
-            "left": len(suspects.waiting(ledger)),
+            "left": suspects.left(ledger),
             "remarks": suspects.remarks,
         }
     return card

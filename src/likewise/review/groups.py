@@ -25,17 +25,18 @@ class Groups:
     items: Sequence[Item]
     said: Sequence[Prediction]
     vectors: np.ndarray  # their product is the likeness of two rows: in text, in neighbours, and in the model's answer
-    queue: list[Item]  # the first row of each group, the most useful first
+    queue: list[Item]  # the first row of each group: the most useful, then the surest, whose groups need few strikes
 
     @classmethod
     def of(cls, head: Head, said: Mapping[Item, Prediction], barred: Container[Item]) -> "Groups":
-        items = list(said)
-        answers, places = list(said.values()), {item: place for place, item in enumerate(items)}
+        items, answers = list(said), list(said.values())
+        places = {item: place for place, item in enumerate(items)}
         shares = np.array([one.probabilities for one in answers], np.float32)
         parts = head.vectors(items), head.vectors(items, smooth=True), unit(np.sqrt(shares))
         vectors = unit(np.hstack(parts, dtype=np.float32))
         doubt = np.array([(item not in barred) * (1 - (said[item].confidence or 0)) for item in items], np.float32)
-        return cls(places, items, answers, vectors, [items[row] for row in _most_useful(vectors, doubt)])
+        surest = [row for row in np.argsort(doubt, kind="stable").tolist() if items[row] not in barred]
+        return cls(places, items, answers, vectors, [items[row] for row in [*_most_useful(vectors, doubt), *surest]])
 
     def around(self, first: Item, barred: Container[Item]) -> list[Item]:
         """The rows most like this one. If hardly any is close, the nearest that have the same suggestion."""

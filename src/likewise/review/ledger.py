@@ -90,7 +90,10 @@ class Ledger:
         """The person's answer, or else the table's, or else None."""
         if (decision := self.decision(row)) and decision.mark is not None:
             return self.answer(decision.mark)
-        return self.current(self.job.given[self.texts.given[row]]) if isinstance(row, Given) else None
+        return self.in_table(row) if isinstance(row, Given) else None
+
+    def in_table(self, given: Given) -> Any:
+        return self.current(self.job.given[self.texts.given[given]])
 
     def corrected(self, item: Item, answer: Any) -> Any:
         """As `current`, but the person may have changed this row's label."""

@@ -225,7 +225,8 @@ class Session:
 
     def _next(self, view: str) -> list[Item | Given]:
         if view == CHECK:
-            return [*self.suspects.waiting(self.ledger)[:1]] if self.suspects else []
+            suspect = self.suspects and self.suspects.first_waiting(self.ledger)
+            return [suspect] if suspect else []
         return self._to_audit() if view == AUDIT else self._to_label(view)
 
     def _to_label(self, view: str) -> list[Item]:

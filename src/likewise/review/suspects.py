@@ -30,7 +30,8 @@ class Suspects:
 
     @staticmethod
     def possible(texts: Texts) -> bool:
-        return len(texts.given) >= FEWEST_TEXTS and not texts.job.layout.target.has_offsets
+        target, labels = texts.job.layout.target, texts.job.labels.values
+        return len(texts.given) >= FEWEST_TEXTS and len(labels) > target.one_label and not target.has_offsets
 
     @classmethod
     def of(cls, model: Model, ledger: Ledger) -> "Suspects":
@@ -39,12 +40,12 @@ class Suspects:
         judged = Labelled.of((item, ledger.current(answer)) for item, answer in job.task.examples)
         with collecting([]) as remarks, progress.shown():
             found = {(one.item, one.given): one for one in find_suspects(model, judged)}
-        keys = {given: (given.item, ledger.current(job.given[row])) for given, row in ledger.texts.given.items()}
+        keys = {given: (given.item, ledger.in_table(given)) for given in stated}
         verdicts = {given: found[key] for given, key in keys.items() if key in found}
         count = max(FEWEST_SHOWN, round(sum(one.chance for one in verdicts.values())))
         worst = sorted(verdicts, key=lambda given: -verdicts[given].chance)[:count]
         if not worst:
-            return cls({}, ["There are too few different texts or labels to judge one by the others."])
+            return cls({}, remarks)
         others = stated[:: -(-len(stated) // MAX_ROWS)]
         vectors = (model.head.vectors([given.item for given in some]) for some in (worst, others))
         doubts = {}
@@ -61,8 +62,11 @@ class Suspects:
         if any(ledger.labels.index(ledger.name_now(name)) is None for name in target.labels_in(mark)):
             return None  # a renaming was undone
         answer = ledger.answer(target.relabelled(mark, ledger.name_now))
-        return None if answer == ledger.current(ledger.job.given[ledger.texts.given[given]]) else answer
+        return None if answer == ledger.in_table(given) else answer
 
-    def waiting(self, ledger: Ledger) -> list[Given]:
+    def first_waiting(self, ledger: Ledger) -> Given | None:
         unseen = (given for given in self.doubts if given not in ledger.corrections)
-        return [given for given in unseen if self.suggestion(given, ledger) is not None]
+        return next((given for given in unseen if self.suggestion(given, ledger) is not None), None)
+
+    def left(self, ledger: Ledger) -> int:
+        return len(self.doubts) - sum(given in self.doubts for given in ledger.corrections)

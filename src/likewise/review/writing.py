@@ -38,9 +38,10 @@ def _filled(ledger: Ledger, options: Options) -> Table:
     cells = list(column.values())
     for row, own in enumerate(layout.marks(job.table, column, job.items, options.missing)):
         item = job.items[row]
-        stated = None if job.given[row] is None else ledger.texts.stated(item, job.given[row])
-        correction = decisions.get(stated or (own is not None and Given.of(item, own, layout.target)))
-        if correction and correction.mark is not None:
+        given = None if own is None else Given.of(item, own, layout.target)
+        if job.given[row] is not None:  # it may come from --examples
+            given = ledger.texts.stated(item, job.given[row])
+        if given and (correction := decisions.get(given)) and correction.mark is not None:
             cells[row] = _cell(correction.mark, item, ledger)
         elif own is not None:
             if any(ledger.name_now(name) != as_text(name) for name in ledger.names_in(own)):

@@ -32,7 +32,8 @@ function opened(card) {
 const mayLeave = () => !isUnsaved(state) || confirm("Leave this row without saving it?");
 
 export async function show(view, key) {
-  if (mayLeave()) await send("show", { view, open: key ? [key] : [] }, view === "check" && !key ? "Checking the table's labels…" : "");
+  const message = view === "check" && !key ? "Checking the table's labels…" : state.review ? "" : "Loading…";
+  if (mayLeave()) await send("show", { view, open: key ? [key] : [] }, message);
 }
 
 // With no label, the rows are skipped. Rows that are struck out of a group stay as they were.
