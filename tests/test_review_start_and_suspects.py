@@ -40,6 +40,7 @@ def test_proposals_are_accepted_renamed_merged_and_dropped_and_label_no_row(page
         click(page, "#accept-all")
         expect(page.locator("#choices progress").first).to_be_visible()
         assert session.ledger.labels.names == [MARKUP, "renamed", *rest[1:]] and page.inner_text("#count") == "0"
+        assert "expects" not in page.inner_text("#model")
         out = {row["text"]: row for row in written(page, table)}
         assert {(row["label"], row["decided_by"]) for row in out.values()} == {(None, "encoder")}
         for name, label in {first: MARKUP, second: MARKUP, fourth: "renamed", rest[0]: "renamed"}.items():
@@ -70,6 +71,7 @@ def test_suspects_are_kept_or_changed_with_one_key(page, tmp_path):
         assert page.locator("nav button:visible").all_inner_texts() == ["Suspects", "Rows", "Labels"]
         changed = shown(page)
         assert page.inner_text("#change b") == page.inner_text("#similar b") == wrong[changed]
+        assert set(page.locator("#choices .name").all_inner_texts()[:2]) == {page.inner_text("#keep b"), wrong[changed]}
         press(page, "ArrowRight")
         kept = shown(page)
         page.dispatch_event("#search", "keydown", {"key": "ArrowRight", "repeat": True})  # a key that is held down

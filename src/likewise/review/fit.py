@@ -11,7 +11,6 @@ from likewise.job.taught import Taught
 from likewise.predictions import Item, Prediction
 from likewise.review.groups import Groups
 from likewise.review.ledger import Ledger
-from likewise.task import Task
 
 QUEUE = 30
 TREND_ROWS = 30  # fewer labels move the estimate less than its noise
@@ -41,13 +40,14 @@ class Fit:
         sure = [one for item in pool if item not in ledger.decisions and (one := suggestions[item].confidence)]
         pooled = {} if task.target.has_offsets else {item: suggestions[item] for item in pool}
         groups = Groups.of(model.head, pooled, barred) if pooled else None
-        if expected := fmean(sure) if sure else None:
-            history[_labelled(task)] = expected
+        # Typical rows are easy, so a model that has met no others thinks too well of itself.
+        if expected := fmean(sure) if sure and not task.only_typical else None:
+            history[len(task.examples)] = expected
         return cls(model, Taught.by(task), suggestions, queue, pool, groups, expected, history)
 
     def trend(self) -> dict[str, float] | None:
         """What the latest labels added to the estimate."""
-        now = _labelled(self.model.task)
+        now = len(self.model.task.examples)
         then = max((count for count in self.history if 0 < count <= now - TREND_ROWS), default=None)
         return {"labels": now - then, "gain": self.expected - self.history[then]} if then and self.expected else None
 
@@ -65,7 +65,3 @@ class Fit:
         ):
             return self.groups.suggestion(items)
         return self.suggestions.get(items[0], Prediction())
-
-
-def _labelled(task: Task) -> int:
-    return 0 if task.only_typical else len(task.examples)

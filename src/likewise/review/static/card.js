@@ -1,7 +1,7 @@
 // The row or group on screen.
 import { strike } from "./actions.js";
 import { shortcut } from "./choices.js";
-import { beside, button, byId, make } from "./dom.js";
+import { beside, button, byId, counted, make } from "./dom.js";
 import { drawSelection, markedText } from "./marker.js";
 import { isGroup, needsSave, watch } from "./store.js";
 
@@ -30,7 +30,7 @@ function member(now, { key, texts, columns }, i) {
 
 function note({ card, out, view }) {
   if (!card) return "";
-  if (card.rows.length > 1) return `Strike out the rows that do not belong. Your answer goes to the other ${card.rows.length - out.length}.`;
+  if (card.rows.length > 1) return `Strike out the rows that do not belong. Your answer goes to ${counted(card.rows.length - out.length, "row")}.`;
   if (card.mode === "audit") return "A random row, without suggestions.";
   if (card.doubt) return `This row's label may be wrong. Suspects left: ${card.doubt.left}.`;
   if (card.mode === "check") return "The table gives this row a label. Yours replaces it in the written table.";

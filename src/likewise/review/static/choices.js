@@ -18,6 +18,8 @@ export function choices({ card, review, query, draft }) {
   const about = (name) => review.descriptions[review.labels.indexOf(name)] ?? "";
   const all = [...new Set([...card.labels, ...drafted])].map((name) => ({ name, share: likely.get(name), about: about(name) }));
   if (card.widget !== "spans") all.sort((a, b) => (b.share ?? -1) - (a.share ?? -1) || a.name.localeCompare(b.name, [], { numeric: true }));
+  const atIssue = card.mode === "check" ? [card.rows[0].mine, card.doubt?.suggested.label].flat() : [];
+  all.sort((a, b) => atIssue.includes(b.name) - atIssue.includes(a.name));
   const typed = plain(query);
   if (!typed) return all;
   const rank = ({ name }) => (plain(name) === typed ? 0 : plain(name).startsWith(typed) ? 1 : 2);
