@@ -29,7 +29,7 @@ class Imputer:
     def encode(self, texts: Sequence[str]) -> Encoded:
         is_easy = np.array([text in self.easy for text in texts])
         easy, real = np.flatnonzero(is_easy), np.flatnonzero(~is_easy)
-        encoded, (bags, cut) = self.bags.encoder.encode([texts[row] for row in real]), self.bags(texts)
+        encoded, (bags, cut) = self.bags.encoder.encode([texts[row] for row in real.tolist()]), self.bags(texts)
         layers, bags = np.empty((len(texts), *encoded.layers.shape[1:]), np.float16), unit(bags - bags.mean(0))
         layers[real] = encoded.layers
         landmarks = bags[real[:MOST_LANDMARKS]]

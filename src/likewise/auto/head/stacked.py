@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 from scipy.special import softmax
 
 from likewise.auto.head.blocks import blocks
@@ -19,6 +20,7 @@ MAX_LANDMARKS = 2500
 ENOUGH_VALIDATION = 30
 FOLDS = 6
 SPREADING, SPREADING_STEPS = 0.7, 2
+SPREAD_COLUMNS, SCALE_ROWS = 128, 2000
 # The final mix of the views' logits, the centres' scores, and a lift for small classes: what is expected, give or take.
 FINAL_PRIOR, FINAL_SPREAD, FINAL_LEAST = np.array([0.6, 0.6, 0.25]), np.array([0.3, 0.4, 0.2]), np.array([0.05, 0, 0])
 
@@ -58,15 +60,14 @@ def fit_stacked(
 
     Only rows that `can_validate` weigh the views: a label's name teaches, but is no sample of the table.
     """
-    random = np.random.default_rng(seed)
+    random, given, classes = np.random.default_rng(seed), targets.argmax(1), targets.shape[1]
     order = random.permutation(len(rows))
-    order = order[np.argsort(rank_within(targets.argmax(1)[order]), kind="stable")]  # so every class has landmarks
-    rows, targets = rows[order], targets[order].astype(np.float32, copy=False)
-    validation, groups = validation_groups(points.compact, rows, targets.argmax(1), can_validate[order], random)
+    order = order[np.argsort(rank_within(given[order]), kind="stable")]  # so that every class has landmarks
+    taught, rows, given = rows, rows[order], given[order]
+    validation, groups = validation_groups(points.compact, rows, given, can_validate[order], random)
     scored = validation[[group[0] for group in groups]]
-    labels, classes = targets[scored].argmax(1), targets.shape[1]
-    landmarks = points[rows[:MAX_LANDMARKS]]
-    ridges, view_weights = _fit_views(points, landmarks, rows, targets, validation, groups)
+    labels, landmarks = given[scored], points[rows[:MAX_LANDMARKS]]
+    ridges, view_weights = _fit_views(points, landmarks, rows, targets[order], validation, groups)
 
     # The centres learn from pseudo-labels that the validation rows helped to make, so they need folds of their own.
     count = -(-FOLDS * len(validation) // len(rows)) if len(rows) > MAX_LANDMARKS else FOLDS
@@ -74,40 +75,60 @@ def fit_stacked(
     by_label = np.argsort(first_seen[among_seen], kind="stable")  # whatever order the labels were listed in
     folds = [by_label[f::count] for f in range(min(count, len(by_label)))]
     members = [np.concatenate([groups[group] for group in fold]) for fold in folds]
-    logits = np.zeros((len(points), (len(folds) + 1) * classes), np.float32)
+    # Of very many examples, most are neither anchors nor held out. Those are scored last, and only once.
+    free = np.delete(np.arange(len(points)), rows)
+    anchors = np.arange(max((links.shape[1] for links in points.links.values()), default=0))
+    needed = np.unique(np.r_[anchors, free, rows[validation]])
+    logits = np.zeros((len(needed), (len(folds) + 1) * classes), np.float32)
     weights, settled = {}, {}
     for name, weight in view_weights.items():
         ridge = ridges.pop(name)
         weights[name] = weight * ridge.weights
         every_fit = np.hstack([ridge.weights, *map(ridge.without, members)])
-        scores = VIEWS[name].scores(points, landmarks, weight * every_fit)
+        scores = VIEWS[name].scores(points, landmarks, weight * every_fit, needed)
         if VIEWS[name].smoothed:
-            anchors = settle(scores, points.links[name], SPREADING, SPREADING_STEPS)
-            settled[name] = anchors[:, :classes].copy()
-            for block in blocks(len(points)):
-                logits[block] += mix(scores[block], points.links[name][block], anchors, SPREADING)
-        else:
-            logits += scores
+            settled[name] = _spread(scores, points.links[name][needed], classes)
+        logits += scores
         del scores
-    scale = _unvalidated_scale(logits[:, :classes], rows, len(scored))
-    weights, settled = ({name: scale * array for name, array in arrays.items()} for arrays in (weights, settled))
-    logits *= scale
+    scale = _unvalidated_scale(logits[np.searchsorted(needed, free[:SCALE_ROWS]), :classes], len(scored))
+    for array in (logits, *weights.values(), *settled.values()):
+        array *= scale
     whole, *partial = np.hsplit(logits, len(folds) + 1)
-
     scatter = points.compact.T @ points.compact
+
+    def learn(some: np.ndarray, guessed: np.ndarray) -> tuple[Centres, np.ndarray]:
+        probabilities = np.empty((len(points), classes), np.float32)
+        probabilities[taught] = targets
+        return _learn_from_pseudo_labels(
+            points, scatter, probabilities, guessed, some[np.searchsorted(needed, guessed)]
+        )
+
     at_folds = np.zeros((len(scored), classes, len(FINAL_PRIOR)), np.float32)
     for fold, left_out, some in zip(folds, members, partial, strict=True):
-        kept, out = np.delete(np.arange(len(rows)), validation[left_out]), rows[scored[fold]]
-        centres, lift = _learn_from_pseudo_labels(points, scatter, some, rows[kept], targets[kept])
-        at_folds[fold] = np.dstack(np.broadcast_arrays(some[out], centres.scores(points.compact[out]), lift))
+        (centres, lift), out = learn(some, np.r_[free, rows[validation[left_out]]]), rows[scored[fold]]
+        sources = some[np.searchsorted(needed, out)], centres.scores(points.compact[out]), lift
+        at_folds[fold] = np.dstack(np.broadcast_arrays(*sources))
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
-    centres, lift = _learn_from_pseudo_labels(points, scatter, whole, rows, targets)
-    stack = StackedRidge(landmarks, weights, settled, centres, lift, final)
-    logits = np.empty(whole.shape, np.float32)
-    for block in blocks(len(points)):
-        logits[block] = stack.refined(whole[block], points.compact[block])
-    logits *= (scale := _unvalidated_scale(logits, rows, len(scored)))
+    stack = StackedRidge(landmarks, weights, settled, *learn(whole, free), final)
+    logits, others = np.empty((len(points), classes), np.float32), np.delete(np.arange(len(points)), needed)
+    for block in blocks(len(needed)):
+        logits[needed[block]] = stack.refined(whole[block], points.compact[needed[block]])
+    for block in blocks(len(others)):
+        logits[others[block]] = stack.logits(points[others[block]])
+    logits *= (scale := _unvalidated_scale(logits[free[:SCALE_ROWS]], len(scored)))
     return Fitted(replace(stack, final=scale * final), logits, rows[scored], at_folds @ (scale * final))
+
+
+def _spread(scores: np.ndarray, links: sparse.csr_array, classes: int) -> np.ndarray:
+    """Spread the scores over the graph, in place. Gives the anchors' first `classes` columns, one step short of that."""
+    settled = np.empty((links.shape[1], classes), np.float32)
+    for start in range(0, scores.shape[1], SPREAD_COLUMNS):
+        columns = slice(start, start + SPREAD_COLUMNS)
+        own = scores[:, columns].copy()
+        anchors = settle(own, links, SPREADING, SPREADING_STEPS)
+        scores[:, columns] = mix(own, links, anchors, SPREADING)
+        settled[:, columns] = anchors[:, : max(0, classes - start)]
+    return settled
 
 
 def _fit_views(
@@ -118,10 +139,11 @@ def _fit_views(
     validation: np.ndarray,
     groups: list[np.ndarray],
 ) -> tuple[dict[str, Ridge], dict[str, float]]:
-    """Each view's ridge, and the weights of those that earn one."""
+    """Each view's ridge, and the weights of those that earn one. `targets` is overwritten."""
     views = {name: view for name, view in VIEWS.items() if not view.smoothed or name in points.links}
     labels, classes = targets[validation[[group[0] for group in groups]]].argmax(1), targets.shape[1]
-    centred, validation_points = targets - np.float32(1 / classes), points[rows[validation]]
+    centred, validation_points = targets.astype(np.float32, copy=False), points[rows[validation]]
+    centred -= 1 / classes
     ridges, held_out = {}, []
     for name, view in views.items():
         ridges[name] = Ridge.fit(
@@ -149,12 +171,12 @@ def _fit_views(
     }
 
 
-def _unvalidated_scale(logits: np.ndarray, taught: np.ndarray, validation: int) -> float:
+def _unvalidated_scale(some: np.ndarray, validation: int) -> float:
     """Without validation rows, nothing fixes the logits' scale, and it differs tenfold between tables.
 
-    This factor pulls their mean top probability toward the accuracy that names or single examples tend to reach.
+    This factor pulls `some` unlabelled rows' mean top probability toward what names or single examples tend to reach.
     """
-    some, chance = logits[np.delete(np.arange(len(logits)), taught)[:2000]], 1 / logits.shape[1]
+    chance = 1 / some.shape[1]
     if validation >= ENOUGH_VALIDATION or not len(some):
         return 1.0
     scales = np.geomspace(0.2, 20, 21)
@@ -172,12 +194,10 @@ def rank_within(groups: np.ndarray) -> np.ndarray:
 
 
 def _learn_from_pseudo_labels(
-    points: Points, scatter: np.ndarray, logits: np.ndarray, rows: np.ndarray, targets: np.ndarray
+    points: Points, scatter: np.ndarray, probabilities: np.ndarray, guessed: np.ndarray, logits: np.ndarray
 ) -> tuple[Centres, np.ndarray]:
     """The centres, and a lift for the classes that few rows are guessed to be in: ridge and graph both starve them."""
-    probabilities = softmax_in_place(logits.copy())
-    probabilities[rows] = targets
+    probabilities[guessed] = softmax_in_place(logits.copy())
     lift = -np.log((probabilities.sum(0) + 1) / (len(probabilities) + probabilities.shape[1]))
-    softmax_in_place(np.add(np.multiply(logits, 2, out=probabilities), lift, out=probabilities))
-    probabilities[rows] = targets
+    probabilities[guessed] = softmax_in_place(2 * logits + lift)
     return Centres.fit(points.compact, scatter, probabilities), lift

@@ -33,15 +33,17 @@ class TrainingSet:
         }
         # Copies of an example would vouch for each other when one is held out, so they teach as one.
         rows: dict[str, tuple[Item, np.ndarray, Source]] = {}
+        targets = np.zeros((sum(map(len, given.values())) + len(known.asked), classes), np.float32)
         for source in Source:
             for item, answer in given[source] if source in given else _teachers_targets(known, source):
                 key = copy_key(item)
-                _, votes, first_source = rows.setdefault(key, (item, np.zeros(classes, np.float32), source))
+                _, votes, first_source = rows.setdefault(key, (item, targets[len(rows)], source))
                 if first_source is source and source in given:
                     votes[answer] += 1
                 elif first_source is source:
                     votes += answer
-        targets = np.array([votes / votes.sum() for _, votes, _ in rows.values()]).reshape(len(rows), classes)
+        targets = targets[: len(rows)]
+        targets /= targets.sum(1, keepdims=True)
         return cls([row[0] for row in rows.values()], targets, np.array([row[2] for row in rows.values()]), examples)
 
     @property

@@ -16,10 +16,15 @@ class View:
     penalty: float = 0.1
     smoothed: bool = False  # if so, its name is one of the space's smoothed descriptions
 
-    def scores(self, points: Points, landmarks: Points, weights: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(points), weights.shape[1]), np.float32)
-        for rows in blocks(len(points)):
-            np.matmul(self.kernel(points[rows], landmarks), weights, out=scores[rows])
+    def scores(
+        self, points: Points, landmarks: Points, weights: np.ndarray, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Of some rows of the points, or of all."""
+        scores = np.empty((len(points if rows is None else rows), weights.shape[1]), np.float32)
+        for block in blocks(len(scores)):
+            np.matmul(
+                self.kernel(points[block if rows is None else rows[block]], landmarks), weights, out=scores[block]
+            )
         return scores
 
 
