@@ -66,6 +66,7 @@ def test_the_command_compares_over_seeds_and_resumes(run, monkeypatch):
     command += ["--encoder", ENCODER, "-o", "out"]
     printed, results = run(*command).stdout, json.loads(Path("out/results.json").read_text())
     assert all(word in printed for word in ("accuracy", "interval", "macro-F1", "gap", "tokens", "seconds"))
+    assert printed.count("is the best baseline") == 1
     auto, *baselines = results["summary"]
     assert (len(results["runs"]), auto["rows"], auto["seeds"]) == (6, 35, 2)
     assert auto["gap"] == pytest.approx(auto["accuracy"] - max(row["accuracy"] for row in baselines))

@@ -32,8 +32,8 @@ def print_results(results: dict[str, Any]) -> None:
         "95% interval": lambda row: " to ".join(map(percent, row["interval"])),
         "macro-F1": lambda row: percent(row["macro_f1"]),
         "Jaccard": lambda row: percent(row.get("pooled_jaccard")),
-        "gap to best baseline": lambda row: f"{100 * row['gap']:+.1f} {row['best_baseline']}" if "gap" in row else "",
-        "p": lambda row: f"{row['p_value']:.3f}" if "gap" in row else "",
+        "gap to best baseline": _gap,
+        "p": lambda row: f"{row['p_value']:.3f}" if row.get("best_baseline") not in (None, row["method"]) else "",
         "invalid": lambda row: percent(row["invalid_rate"] or None),
         "tokens": lambda row: f"{row['tokens']:,}",
         "seconds": lambda row: f"{row['seconds']:.1f}",
@@ -62,6 +62,12 @@ def print_results(results: dict[str, Any]) -> None:
     _section("Regimes:", varied, [cell for cell in results["study"]["cells"] if "regime" in cell], columns)
     columns = {"table": lambda row: row.get("table", "all"), "Pearson": lambda row: f"{row['pearson']:.2f}"}
     _section("Accuracy against homogeneity:", ["llm", "accuracy"], results["study"]["correlations"], columns)
+
+
+def _gap(row: dict[str, Any]) -> str:
+    if row.get("best_baseline") == row["method"]:
+        return "is the best baseline"
+    return f"{100 * row['gap']:+.1f} {row['best_baseline']}" if "gap" in row else ""
 
 
 def _section(title: str, keys: list[str], rows: list[dict[str, Any]], columns: dict[str, Any]) -> None:

@@ -15,12 +15,12 @@ from likewise.progress import say
 @flags.output("The page to write. It works offline.", "PAGE.html")
 @flags.of(ReportOptions, without=("effort",))
 def report(file: Path, output: Path, **given: Any) -> None:
-    """Show the labels of FILE, their confidence, a map of the rows and the least sure ones; with gold, the errors."""
-    from likewise.report.table import write_report
-    from likewise.tables.files import check_is_no_table
+    """Show each label's share of FILE; with --audit or --gold, also the accuracy and the labels that get confused."""
+    from likewise.api.report import write_report
+    from likewise.tables.files import check_is_no_table, paths_among
     from likewise.tables.writing import check_writable
 
     check_is_no_table(output, ".html")
-    check_writable(output, [file])
+    check_writable(output, paths_among(file, given["audit"]))
     write_report(file, output, ReportOptions(**flags.given(given)))
     say(f"Wrote {output}.")

@@ -1,5 +1,6 @@
 """Charts as plain data in page coordinates, which the templates draw as SVG."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +8,15 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
 
 from likewise.tables.writing import writing
 
-PALETTE = ["#2f5bd7", "#e8833a", "#2e9e6b", "#d1495b", "#8659c4", "#1ba3b8", "#b8860b", "#d96bb0", "#6b8e23", "#8c5a3c"]
+PALETTE = ["#4573e6", "#e8833a", "#2e9e6b", "#d1495b", "#8659c4", "#1ba3b8", "#b8860b", "#d96bb0", "#6b8e23", "#8c5a3c"]
 GREY = "#b9bdc7"
 WIDTH, HEIGHT, MARGIN = 480, 300, 44
 NICE_STEPS = [size * 10.0**power for power in range(-4, 9) for size in (1, 2, 5)]
+BETWEEN_WORDS = re.compile(r"(?<=[_/#:])(?=\w)|(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,16 @@ def chart(title: str, series: Sequence[Series], x: str = "", y: str = "", note: 
     return {"title": title, "note": note, "x": x, "y": y, "series": drawn, "ticks": [ticks(0), ticks(1)] if x else None}
 
 
+def _name(name: object) -> Markup:
+    """A label's or a file's name, which keeps its own direction and wraps between its words."""
+    return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(BETWEEN_WORDS.split(str(name))))
+
+
 def templates() -> Environment:
     """Every value is escaped, so users' text stays text."""
     pages = Environment(loader=PackageLoader("likewise.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"percent": lambda share: f"{100 * share:.1f}", "count": lambda number: f"{number:,}"}
+    pages.filters |= {"name": _name, "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}"}
     pages.globals |= {"WIDTH": WIDTH, "HEIGHT": HEIGHT, "MARGIN": MARGIN}
     return pages
 

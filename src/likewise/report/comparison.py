@@ -1,6 +1,8 @@
 """The page about a comparison, with the papers' plots wherever its runs hold what they need."""
 
+import math
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from sklearn.decomposition import TruncatedSVD
 from likewise.auto.teachers.retrieval import tfidf
 from likewise.evaluation.summary import SETTING, Run, grouped
 from likewise.report.charts import GREY, Series, chart, colour, write_page
+from likewise.targets.metrics import TITLES
 
 MAP_ROWS = 1000
 
@@ -18,16 +21,15 @@ MAP_ROWS = 1000
 def write_comparison(results: dict[str, Any], runs: list[Run], path: Path) -> None:
     rows, cells = results["summary"], results["study"]["cells"]
     traced = [same[0] for same in grouped((run for run in runs if "trace" in run), ["table"])]
-    contests = list(map(_contest, grouped(rows, ["table", *SETTING])))
     write_page(
         "comparison.html",
         path,
         title="Comparison",
-        keys=[*(key for key in ("table", *SETTING) if len({row[key] for row in rows}) > 1), "method"],
-        rows=rows,
-        contests=contests,
-        winners=[row for contest in contests for row in contest["winners"]],
-        across=results["across_tables"],
+        keys=[key for key in SETTING if len({row[key] for row in rows}) > 1],
+        contests=[_contest(rivals, runs) for rivals in grouped(rows, ["table", *SETTING])],
+        metric=TITLES[rows[0]["metric"]].replace("Accuracy", "accuracy"),
+        version=metadata.version("likewise"),
+        across=[sorted(same, key=lambda row: -row["score"]) for same in grouped(results["across_tables"], SETTING)],
         lpl=[
             {
                 "name": f"{run['method']} on {run['table']}",
@@ -42,11 +44,25 @@ def write_comparison(results: dict[str, Any], runs: list[Run], path: Path) -> No
     )
 
 
-def _contest(rivals: list[Run]) -> dict[str, Any]:
-    """What was run on one table in one setting, and which methods scored highest."""
-    best, first = max(row["score"] for row in rivals), rivals[0]
-    setting = [f"{key} {first[key]}" for key in SETTING if first[key] is not None]
-    return first | {"setting": setting, "winners": [row for row in rivals if row["score"] == best]}
+def _contest(rivals: list[Run], runs: list[Run]) -> dict[str, Any]:
+    """The methods on one table in one setting, the best first, each with its seeds' scores."""
+    own = [run for run in runs if all(run[key] == rivals[0][key] for key in ("table", *SETTING))]
+    ranked: list[Run] = [
+        row | {"scores": [run["score"] for run in own if run["method"] == row["method"]]}
+        for row in sorted(rivals, key=lambda row: -row["score"])
+    ]
+    winners = [row for row in ranked if math.isclose(row["score"], ranked[0]["score"])]
+    first, second = ranked[0], next(iter(ranked[len(winners) :]), None)
+    pairs = [(first, second), (second, first)] if second else []
+    drawn = [score for row in ranked for score in (*row["scores"], *row["interval"])]
+    return rivals[0] | {
+        "axis": (min(math.floor(20 * min(drawn)), 19) / 20, max(math.ceil(20 * max(drawn)), 1) / 20),
+        "ranked": ranked,
+        "winners": winners,
+        "second": second,
+        "lead_p": next((one["p_value"] for one, other in pairs if one.get("best_baseline") == other["method"]), None),
+        "models": sorted({name for run in own for name in run["models"]}),
+    }
 
 
 def _lpl_charts(run: Run) -> Iterator[dict[str, Any]]:

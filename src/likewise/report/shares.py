@@ -29,7 +29,6 @@ def write_shares(figures: dict[str, Any], title: str, output: Path) -> None:
         by=by,
         groups=groups,
         panels=panels,
-        colours=[colour(place) for place in range(len(overall))],
         listed=figures["shares"][:MOST_ROWS],
     )
 
