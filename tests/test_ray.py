@@ -2,8 +2,13 @@
 
 import ipaddress
 import os
+import subprocess
+import sys
+import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import psutil
@@ -11,17 +16,19 @@ import pyarrow as pa
 import pytest
 import ray
 from pyarrow import parquet
+from ray._private import ray_constants
 
 import likewise
 from likewise.auto import labelling as auto
 from likewise.distributed import stream
-from likewise.distributed.cluster import connected, spread
-from likewise.errors import WorkError
+from likewise.distributed.cluster import connected, quiet_variables, spread
+from likewise.errors import InputError, WorkError
 from likewise.llms.protocol import Answer
 from likewise.predictions import TOO_LONG
 from likewise.remarks import Remark, remark
 from likewise.tables.pieces import Pieces
-from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, topic_rows
+from tests.conftest import ENCODER, LLM, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
+from tests.real_servers import free_port, listening
 from tests.scripted_server import ScriptedServer, knowing
 
 ROWS = topic_rows(1500)
@@ -110,6 +117,21 @@ def test_workers_label_several_labels_a_row(cluster, table, tmp_path):
     assert sum(right) > 0.8 * len(ROWS)
 
 
+def test_workers_label_pairs(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(auto, "SAMPLE_ROWS", 2)
+    monkeypatch.setattr(stream, "seats", lambda use_gpus: (1, {"num_cpus": 1}))
+    hypotheses = {"entailment": "An animal runs.", "contradiction": "No animal is running."}
+    rows = [
+        {"premise": f"A {animal} runs in the park.", "hypothesis": hypothesis, "gold": label}
+        for animal in ("dog", "horse", "fox")
+        for label, hypothesis in hypotheses.items()
+    ]
+    parquet.write_table(pa.Table.from_pylist([*rows, rows[0] | {"hypothesis": None}]), tmp_path / "pairs.parquet")
+    options = {"labels": [*hypotheses, "neutral"], "encoder": ENCODER}
+    result = likewise.label(tmp_path / "pairs.parquet", output=tmp_path / "out.parquet", ray=True, **options)
+    assert result.predicted == [*(row["gold"] for row in rows), None]
+
+
 def test_a_workers_llm_failures_are_reported(cluster, tmp_path, monkeypatch):
     class FailsOnWorkers(NoisyLLM):
         home = os.getpid()
@@ -145,18 +167,83 @@ def test_a_worker_that_always_dies_ends_the_job_with_a_message(cluster, monkeypa
         list(spread(lambda _: os._exit(1), [0], 1, {"num_cpus": 1}))
 
 
+def family(pid):
+    return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+
+
+def addresses_of(processes):
+    """Both ends of their sockets."""
+    addresses = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            addresses += [end.ip for one in process.net_connections() for end in (one.laddr, one.raddr) if end]
+    return addresses
+
+
+def is_loopback(address):
+    return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
+
+
+@pytest.fixture
+def head():
+    """`ray start --head`, as quiet as the local cluster. `ray stop` is not used, since it ends every cluster here."""
+    port = free_port()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # a short path, for Ray's sockets
+        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block", f"--temp-dir={folder}"]
+        command += ["--node-ip-address=127.0.0.1", f"--port={port}"]
+        command += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0", "--num-cpus=1"]
+        command += ["--disable-usage-stats", "--include-dashboard=false", "--no-monitor"]
+        with listening(command, port, **quiet_variables()) as process:
+            while process.poll() is None and not Path(folder, "ray_current_cluster").exists():  # written once it is up
+                time.sleep(0.1)
+            yield f"127.0.0.1:{port}", process
+            for started in family(process.pid):  # asked to end, the head would take half a minute
+                with suppress(psutil.NoSuchProcess):
+                    started.kill()
+
+
+def test_the_command_joins_a_cluster_that_was_started_apart_and_leaves_it_running(head, tmp_path):
+    address, process = head
+    parquet.write_table(pa.Table.from_pylist(partly_labelled(ROWS[:100], 35)), tmp_path / "t.parquet")
+    command = [sys.executable, "-m", "likewise", "label", "t.parquet", "-o", "out.parquet", "--encoder", ENCODER]
+    # The command keeps to loopback by itself. This holds it there even if that should break.
+    variables = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
+    variables["RAY_AUTH_TOKEN_PATH"] = str(Path(quiet_variables()["HOME"], ".ray", "auth_token"))
+    addresses, names = set(), set()
+    with subprocess.Popen([*command, "--ray", address], cwd=tmp_path, env=os.environ | variables) as job:
+        while job.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                addresses.update(addresses_of(family(process.pid) + family(job.pid)))
+                names.update(" ".join(one.cmdline()) for one in family(process.pid))
+            time.sleep(0.3)
+    assert job.returncode == 0 and process.poll() is None
+    assert accuracy(parquet.read_table(tmp_path / "out.parquet")["predicted"].to_pylist(), ROWS[:100]) > 0.85
+    assert any("_Worker" in name for name in names)
+    assert addresses and all(map(is_loopback, addresses))
+
+
+@pytest.mark.parametrize(("address", "held"), [("127.0.0.1:1", True), ("localhost:1", True), ("head:1", False)])
+def test_a_loopback_address_is_joined_on_loopback_and_a_refusal_is_explained(address, held, monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError(f"held: {not ray_constants.ENABLE_RAY_CLUSTER}")
+
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    monkeypatch.setattr(
+        "likewise.distributed.cluster.ray", Mock(init=refuse, exceptions=ray.exceptions, is_initialized=bool)
+    )
+    with pytest.raises(InputError, match=f"Cannot join .* held: {held}. Give HOST:PORT"), connected(address):
+        pass
+    assert ray_constants.ENABLE_RAY_CLUSTER
+
+
 def test_the_local_cluster_keeps_to_loopback_and_reports_no_usage(cluster):
     """By looking at its own processes, while a worker runs."""
     done = spread(lambda _: os.getpid(), [0], 1, {"num_cpus": 1})
     next(done)
-    processes, addresses = [psutil.Process(), *psutil.Process().children(recursive=True)], []
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            addresses += [end.ip for one in process.net_connections() for end in (one.laddr, one.raddr) if end]
+    addresses = addresses_of(family(os.getpid()))
     assert not list(done)
     addresses += [node["NodeManagerAddress"] for node in ray.nodes()]
-    assert len(addresses) > 5
-    assert all(ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback for address in addresses)
+    assert len(addresses) > 5 and all(map(is_loopback, addresses))
     variables = next(child for child in psutil.Process().children() if child.name() == "gcs_server").environ()
     assert variables["RAY_USAGE_STATS_ENABLED"] == "0"
     assert Path(variables["HOME"], "ray_bootstrap_config.yaml").is_file()

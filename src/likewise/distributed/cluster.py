@@ -23,7 +23,7 @@ from likewise import progress
 from likewise.errors import InputError, WorkError
 from likewise.remarks import collecting, remark
 
-LOCAL = "local"
+LOCAL, LOOPBACK = "local", ("localhost", "127.0.0.1", "[::1]")
 HOME_VARIABLES, OWN_HOME = ("HOME", "USERPROFILE"), "LIKEWISE_OWN_HOME"
 MOST_THREADS = 8  # of a worker without a GPU; each worker holds its own copy of the models
 ATTEMPTS = 4  # at a part whose worker dies; Ray would try without end
@@ -49,7 +49,7 @@ def connected(address: str) -> Iterator[None]:
 
 def _join(address: str) -> None:
     try:
-        _init(address, {})
+        _init(address, {}, on_loopback=address.rpartition(":")[0] in LOOPBACK)
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(
             f"Cannot join a Ray cluster at {address!r}: {str(error).rstrip('.')}. "
@@ -70,24 +70,33 @@ def _home() -> tempfile.TemporaryDirectory[str]:
     return home
 
 
+def quiet_variables() -> dict[str, str]:
+    """For a cluster that is on loopback, and silent toward the outside.
+
+    Ray gets a home of its own, and the workers get the user's back.
+    """
+    return dict.fromkeys(HOME_VARIABLES, _home().name) | {
+        OWN_HOME: str(Path.home()),
+        "PYTHONUSERBASE": site.getuserbase(),
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "none",  # no URL; a head from `ray start` would still report that reports are off
+    }
+
+
 def _start() -> None:
-    """On loopback, and silent toward the outside. Ray gets a home of its own, and the workers get the user's back."""
-    home = _home().name
-    variables = dict.fromkeys(HOME_VARIABLES, home) | {OWN_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase()}
-    variables |= {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
-    open_to_network, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    try:
-        _init(LOCAL, variables, include_dashboard=False)
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = open_to_network
+    _init(LOCAL, quiet_variables(), on_loopback=True, include_dashboard=False)
 
 
-def _init(address: str, variables: dict[str, str], **settings: Any) -> None:
-    before = dict(os.environ)
+def _init(address: str, variables: dict[str, str], *, on_loopback: bool, **settings: Any) -> None:
+    """Unless held to loopback, Ray swaps a loopback address for the one by which this machine reaches the internet."""
+    before, open_to_network = dict(os.environ), ray_constants.ENABLE_RAY_CLUSTER
     os.environ.update({"RAY_BACKEND_LOG_LEVEL": "fatal"} | before | variables)
+    ray_constants.ENABLE_RAY_CLUSTER = open_to_network and not on_loopback
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **settings)
     finally:
+        ray_constants.ENABLE_RAY_CLUSTER = open_to_network
         os.environ.clear()
         os.environ.update(before)
 
