@@ -83,7 +83,7 @@ def search(name: str, rows: list[dict], encoder: str | None) -> None:
     report(f"{name} pick --for", times_chance=float(np.mean(lifts)), each=lifts)
 
 
-def against_bertopic(name: str, rows: list[dict], python: str) -> None:
+def against_bertopic(name: str, rows: list[dict], python: str | None) -> None:
     """Whole processes with the small encoder and an empty cache. BERTopic's outliers go to their nearest topics."""
     truth = [row["label"] for row in rows]
     for count in ([str(len(set(truth)))], []):
@@ -93,10 +93,12 @@ def against_bertopic(name: str, rows: list[dict], python: str) -> None:
             flags = ["-o", listed, "--encoder", SMALL_ENCODER, *(["-n", *count] if count else [])]
             ours = timed([*LIKEWISE, "discover", table, *flags], LIKEWISE_CACHE_DIR=folder)
             predicted = likewise.label(table, labels=listed, encoder=SMALL_ENCODER, llm="none").predicted
-            script = Path(__file__).with_name("bertopic_script.py")
-            theirs = timed([python, script, table, SMALL_ENCODER, topics, *count])
-            placed = json.loads(topics.read_text())["placed"]
-        for method, found, figures in (("likewise", predicted, ours), ("BERTopic", placed, theirs)):
+            runs = [("likewise", predicted, ours)]
+            if python:
+                script = Path(__file__).with_name("bertopic_script.py")
+                theirs = timed([python, script, table, SMALL_ENCODER, topics, *count])
+                runs.append(("BERTopic", json.loads(topics.read_text())["placed"], theirs))
+        for method, found, figures in runs:
             title = f"{name} {method} {'with' if count else 'without'} -n"
             report(title, labels=len(set(found)), accuracy=clustering_accuracy(found, truth), **figures)
 
@@ -105,7 +107,9 @@ def scale(real: list[dict], sizes: list[int]) -> None:
     """Whole processes, a small encoder, an empty cache."""
     for rows in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            write_rows(table := Path(folder, "table.jsonl"), made_rows(real, rows, 0, 150))
+            write_rows(
+                table := Path(folder, "table.jsonl"), made_rows(real, rows, 0, len({row["label"] for row in real}))
+            )
             commands = {"discover": [], "pick": ["--for", "weather", "--labels", "weather", "-n", "300"]}
             for name, flags in commands.items():
                 command = [

@@ -8,7 +8,9 @@ import likewise
 from benchmarks import heads
 from benchmarks.protocol import Split, arguments, read_rows, report
 
-LONG_WORDS = 250
+LONG_WORDS, LONG_TEXTS = 250, 240
+TEST_ROWS, EXAMPLES = 500, 100  # of a target
+DRAWS, TINY_DRAWS = 3, 10
 
 
 def zipf(folder: Path, draw: int) -> Split:
@@ -37,20 +39,20 @@ def tiny(folder: Path, draw: int) -> Split:
 
 
 def own_examples(path: Path, draw: int) -> Split:
-    """A target's first 500 rows, with 100 examples from its later ones."""
+    """A target's first rows, with examples from its later ones."""
     rows = read_rows(path)
-    return Split(random.Random(draw).sample(rows[500:], 100), rows[:500], 100)
+    return Split(random.Random(draw).sample(rows[TEST_ROWS:], EXAMPLES), rows[:TEST_ROWS], EXAMPLES)
 
 
 def long_texts(path: Path, draw: int) -> Split:
-    """Each text is reviews of one label, joined until it has some hundreds of words. Sixty are examples."""
+    """Each text is reviews of one label, joined until it has some hundreds of words. A quarter are examples."""
     texts, growing = [], {}
     for row in read_rows(path):
         growing[row["label"]] = f"{growing.get(row['label'], '')} {row['text']}"
         if len(growing[row["label"]].split()) >= LONG_WORDS:
             texts.append({"text": growing.pop(row["label"]), "label": row["label"]})
-    rows = random.Random(draw).sample(texts[:240], 240)
-    return Split(rows[:60], rows[60:], 60)
+    rows, kept = random.Random(draw).sample(texts[:LONG_TEXTS], LONG_TEXTS), LONG_TEXTS // 4
+    return Split(rows[:kept], rows[kept:], kept)
 
 
 def mislabelled(split: Split, draw: int) -> Split:
@@ -70,10 +72,10 @@ def compare(name: str, splits: list[Split], figure: str, baseline) -> None:
 
 
 def main() -> None:
-    data, draws = arguments(__doc__).parse_args().data, range(3)
+    data, draws = arguments(__doc__).parse_args().data, range(DRAWS)
     for name in ("banking77", "clinc150"):
         compare(f"{name}, Zipf", [zipf(data / name, draw) for draw in draws], "macro_f1", heads.ridge)
-        compare(f"{name}, 50 rows", [tiny(data / name, draw) for draw in range(10)], "accuracy", heads.plain)
+        compare(f"{name}, 50 rows", [tiny(data / name, draw) for draw in range(TINY_DRAWS)], "accuracy", heads.plain)
         clean = [Split.of(data / name, draw) for draw in draws]
         wrong = [mislabelled(split, draw) for draw, split in enumerate(clean)]
         compare(f"{name}, a tenth mislabelled", wrong, "accuracy", heads.plain)

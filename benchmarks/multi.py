@@ -19,6 +19,7 @@ from likewise.runtime.hub import find_model
 from likewise.targets import metrics
 
 EXAMPLES = {"nlupp-banking": 200, "nlupp-hotels": 100, "semeval16-restaurants": 150, "goemotions": 400, "reuters": 200}
+SCALE_LABELS, SCALE_ROWS, SCALE_EXAMPLES = 1000, 100_000, 3000
 
 
 def matrix(rows: list[list[str]], labels: list[str]) -> np.ndarray:
@@ -73,13 +74,14 @@ def served(data: Path) -> None:
 def speed(data: Path, folder: Path, setfit: str | None) -> None:
     """Whole processes with the small encoder: against one label a row, and against SetFit's one-vs-rest mode."""
     train, test, labels = read_set(data, "nlupp-banking")
-    rows, encoder = table_of(train[:200], test), find_model(SMALL_ENCODER).folder
+    examples = train[: EXAMPLES["nlupp-banking"]]
+    rows, encoder = table_of(examples, test), find_model(SMALL_ENCODER).folder
     single = [row | {"label": (row.get("label") or [None])[0]} for row in rows]
     table, output = write_rows(folder / "table.jsonl", rows), folder / "labelled.jsonl"
     command = [*LIKEWISE, "label", "-o", output, "--labels", ",".join(labels), "--encoder", encoder, "--no-cache"]
 
     def scores() -> dict[str, float]:
-        said = [row["predicted"] for row in read_rows(output)[200:]]
+        said = [row["predicted"] for row in read_rows(output)[len(examples) :]]
         return f1s(matrix([row["labels"] for row in test], labels), matrix(said, labels))
 
     report("one label a row", **timed([*command, write_rows(folder / "single.jsonl", single)]))
@@ -90,12 +92,13 @@ def speed(data: Path, folder: Path, setfit: str | None) -> None:
 
 
 def scale(folder: Path) -> None:
-    """1,000 labels on 100,000 made-up rows, of which 3,000 are examples."""
-    chance, names = random.Random(0), [f"topic {number}" for number in range(1000)]
-    sets = [chance.sample(names, 2) for _ in range(100_000)]
-    rows = [{"text": f"{' '.join(s)} {i}", "label": s if i < 3000 else None} for i, s in enumerate(sets)]
+    """Many labels on many made-up rows."""
+    chance, names = random.Random(0), [f"topic {number}" for number in range(SCALE_LABELS)]
+    sets = [chance.sample(names, 2) for _ in range(SCALE_ROWS)]
+    rows = [{"text": f"{' '.join(s)} {i}", "label": s if i < SCALE_EXAMPLES else None} for i, s in enumerate(sets)]
     options = ["--multi", "--encoder", SMALL_ENCODER, "-o", folder / "labelled.parquet"]
-    report("1,000 labels", **timed([*LIKEWISE, "label", write_rows(folder / "large.jsonl", rows), *options]))
+    table = write_rows(folder / "large.jsonl", rows)
+    report(f"{SCALE_LABELS:,} labels", **timed([*LIKEWISE, "label", table, *options]))
 
 
 def main() -> None:

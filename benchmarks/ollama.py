@@ -1,7 +1,7 @@
 """`bids` in this process beside the same batches through Ollama, with the same weights. Needs `ollama` on the PATH."""
 
 import likewise
-from benchmarks.protocol import SMALL_LLM, Split, arguments, report
+from benchmarks.protocol import SMALL_LLM, Split, arguments, installed, report
 from tests.real_servers import ollama
 
 
@@ -22,12 +22,16 @@ def main() -> None:
     if given.auto:
         options["method"] = "auto"
         report("no LLM", **split.score(likewise.label(split.table, **options).table))
+        if not installed("ollama"):
+            return
         with ollama(given.llm) as (address, name):
             served = likewise.label(split.table, llm=name, base_url=address, **options)
         report("Ollama", **split.score(served.table), usage=served.stats["llm"], decided_by=served.stats["decided_by"])
         return
     local = likewise.label(split.table, llm=given.llm, **options)
     report("local", seconds=local.stats["llm"]["seconds"], **split.score(local.table))
+    if not installed("ollama"):
+        return
     with ollama(given.llm) as (address, name):
         served = likewise.label(split.table, llm=name, base_url=address, concurrency=2, **options)
     seconds = served.stats["llm"]["seconds"]  # on neither side does this include loading the model

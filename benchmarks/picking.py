@@ -8,6 +8,8 @@ import time
 import likewise
 from benchmarks.protocol import SMALL_TRAIN, Split, arguments, read_rows, report
 
+TIMED_ROWS, DRAWS = 50, 3
+
 
 def picked(split: Split, count: int, rounds: int) -> Split:
     """Picks are made among train rows only."""
@@ -51,7 +53,7 @@ def saved_model(name: str, split: Split) -> None:
         likewise.label(split.table[: len(split.train)], labels=split.labels, save=folder)
         figures = split.score(likewise.load(folder, no_cache=False).label([row["text"] for row in split.test]).table)
         model, timings = likewise.load(folder), []
-    for row in random.Random(0).sample(split.test, 50):
+    for row in random.Random(0).sample(split.test, TIMED_ROWS):
         start = time.perf_counter()
         model.predict([row["text"]])
         timings.append(1000 * (time.perf_counter() - start))
@@ -60,7 +62,7 @@ def saved_model(name: str, split: Split) -> None:
 
 def out_of_scope(folder) -> None:
     strangers = [row["text"] for row in read_rows(folder / "oos-test.jsonl")]
-    for draw in range(3):
+    for draw in range(DRAWS):
         whole = Split.of(folder, draw)
         split = whole.short(len(whole.test))
         table = [*({"text": text} for text in strangers), *split.table]

@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +80,13 @@ def score(labelled: list[dict], gold: list[dict]) -> dict[str, float]:
     if all(row.get("confidence") is not None for row in labelled):
         figures["calibration_error"] = metrics.calibration_error([row["confidence"] for row in labelled], right)
     return figures
+
+
+def installed(program: str) -> bool:
+    """Whether a peer is on the PATH. If not, that is reported."""
+    if not (found := bool(shutil.which(program))):
+        report(program, installed=False)
+    return found
 
 
 def report(name: str, **figures: object) -> None:

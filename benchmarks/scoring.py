@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.protocol import arguments, read_rows, report
+from benchmarks.protocol import arguments, installed, read_rows, report
 from likewise.llms.local.llm import LocalLLM
 from likewise.llms.protocol import Choice
 from likewise.options import LOCAL_LLM
@@ -90,6 +90,8 @@ def main() -> None:
     seconds, tokens = llm.usage.seconds, llm.usage.prompt_tokens
     share = tokens * peak_seconds(llm.runner.model, hardware) / seconds
     report("likewise", seconds=seconds, tokens=tokens, share_of_peak=share)
+    if not installed("ollama"):
+        return
     with ollama(given.llm) as (address, model):
         first_token(address, model, "Warm up")
         start = time.perf_counter()

@@ -63,7 +63,9 @@ def coverage(name: str, table: list[dict], audits: int) -> None:
         "the two smallest groups": lambda group, label: group in list(GROUPS)[-2:],
     }
     for kind, belongs in kinds.items():
-        covers, ours, alone = np.array([np.mean(some, 0) for key, some in runs.items() if belongs(*key)]).T
+        if not (means := [np.mean(some, 0) for key, some in runs.items() if belongs(*key)]):
+            continue
+        covers, ours, alone = np.array(means).T
         figures = {"covers": covers.mean(), "least": covers.min(), "width_to_audit_alone": ours.sum() / alone.sum()}
         report(f"{name}: {kind}", shares=len(covers), **figures, widest=(ours / alone).max())
 
