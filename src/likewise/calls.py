@@ -98,7 +98,8 @@ class CompareCall(Call, Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(ModelOptions, LabelledOptions):
-    gold: str | None = option("COL", "A column of right answers [label, if it has any for unlabelled rows].")
+    audit: Any = option("FILE", "A filled-in sheet from `likewise audit`, to measure the accuracy and the shares.")
+    gold: str | None = option("COL", "The column of right answers, in that sheet or else in the table [label].")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from likewise.evaluation.labelled import LabelledTable
 from likewise.evaluation.scoring import NAME_GOLD, Scored, own_gold
 from likewise.job.layout import open_table
 from likewise.remarks import remark, remarks_so_far
-from likewise.tables.table import as_text
+from likewise.tables.table import Table, as_text
 
 
 @public(EvaluateCall)
@@ -28,15 +28,22 @@ def evaluate(call: EvaluateCall) -> dict[str, Any]:
     else:
         sheet = open_table(call.data, "the table", call, call.gold or "label")
         labelled = LabelledTable.read(call.against, "--against", call, call.gold, own=False)
-        if not labelled.layout.label_column(sheet):
-            sheet.need(labelled.layout.label, NAME_GOLD)
-        audit = read_audit(sheet, labelled, call.missing)
-        scored = Scored.of(labelled, audit.answers)
-        figures = aimed_figures(scored, audit) if audit.aims else scored.figures(call.precision)
-        figures |= _audit_figures(audit, figures["accuracy"], figures["scored"], sheet.title)
-        figures["coverage"] = len(labelled.auditable) / sum(labelled.scorable)  # an audit draws only labelled rows
+        figures = score_audit(sheet, labelled, call.missing, call.precision)[2]
     figures.pop("confusion", None)
     return figures | {"doubted": _doubted_rows(labelled), "remarks": list(remarks_so_far())}
+
+
+def score_audit(
+    sheet: Table, labelled: LabelledTable, missing: Any, precision: float = 0.95
+) -> tuple[Audit, Scored, dict[str, Any]]:
+    if not labelled.layout.label_column(sheet):
+        sheet.need(labelled.layout.label, NAME_GOLD)
+    audit = read_audit(sheet, labelled, missing)
+    scored = Scored.of(labelled, audit.answers)
+    figures = aimed_figures(scored, audit) if audit.aims else scored.figures(precision)
+    figures |= _audit_figures(audit, figures["accuracy"], figures["scored"], sheet.title)
+    figures["coverage"] = len(labelled.auditable) / sum(labelled.scorable)  # an audit draws only labelled rows
+    return audit, scored, figures
 
 
 def _audit_figures(audit: Audit, accuracy: float, scored: int, title: str) -> dict[str, Any]:

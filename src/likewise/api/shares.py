@@ -1,5 +1,6 @@
 """`likewise.shares`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from likewise.evaluation.shares import Shares
 from likewise.job.layout import open_table
 from likewise.options import one_or_more
 from likewise.remarks import remark, remarks_so_far
+from likewise.targets.labels import LabelSet
 
 MOST_SHARES = 2_000_000  # groups x labels
 FEW_AUDITED = 10  # rows of a group
@@ -28,6 +30,16 @@ def shares(call: SharesCall) -> dict[str, Any]:
     """
     labelled = LabelledTable.read(call.data, "the table", call, call.label)
     audit, new_labels = (None, []) if call.audit is None else _read_audit(call, labelled)
+    figures = shares_of(labelled, audit, new_labels, call.by)
+    if figures["known"] + figures["audited"] < figures["rows"]:
+        _advise(labelled, figures["audited"])
+    return figures | {"remarks": list(remarks_so_far())}
+
+
+def shares_of(
+    labelled: LabelledTable, audit: Audit | None = None, new_labels: Iterable[Any] = (), by: Any = None
+) -> dict[str, Any]:
+    """`new_labels` include those that only the audit has."""
     chances = Chances.of(labelled, new_labels)
     counted = chances.answered | chances.unsure
     if not chances.answered.any() or not chances.labels.values:
@@ -37,7 +49,7 @@ def shares(call: SharesCall) -> dict[str, Any]:
             f"{labelled.table.title} says nothing of the labels of the rows that --min-confidence left blank. "
             "Label it again with --probabilities, or without --min-confidence."
         )
-    groups = Groups.of(labelled.whole, one_or_more(call.by), counted)
+    groups = Groups.of(labelled.whole, one_or_more(by), counted)
     if len(groups.values) * len(chances.labels.values) > MOST_SHARES:
         raise InputError(f"--by makes {len(groups.values):,} groups. Name a column with fewer values, or a period.")
     found = Shares.of(chances, audit, groups.of_rows, len(groups.values))
@@ -69,10 +81,10 @@ def shares(call: SharesCall) -> dict[str, Any]:
         "overall": entries(overall, {0: None}),
         "groups": described,
         "periods": groups.periods,
+        "one_label": found.one_label,
         "rows": int(counted.sum()),
         "known": int(chances.known.sum()),
         "audited": int(found.audited.sum()),
-        "remarks": list(remarks_so_far()),
     }
 
 
@@ -82,34 +94,42 @@ def _read_audit(call: SharesCall, labelled: LabelledTable) -> tuple[Audit, list[
     if not labelled.layout.label_column(sheet):
         sheet.need(labelled.layout.label, "Name the column of right answers with --label.")
     audit = read_audit(sheet, labelled, call.missing)
-    labels, in_table = Scored.of(labelled, audit.answers).labels, Chances.of(labelled).labels
+    labels = Scored.of(labelled, audit.answers).labels
+    remark_on_answers(labelled, labels, audit, sheet.title)
+    return audit, labels.values
+
+
+def remark_on_answers(labelled: LabelledTable, labels: LabelSet, audit: Audit, title: str) -> None:
+    """`labels` are those of the table and of its right answers."""
+    in_table = labelled.all_labels()
     if unknown := [name for name in labels.names if in_table.index(name) is None]:
-        remark(f"Only {sheet.title} has {listing(unknown)}. If that is a typo, correct it.")
+        remark(f"Only {title} has {listing(unknown)}. If that is a typo, correct it.")
     if audit.skipped:
         remark(
-            f"{audit.skipped:,} rows of {sheet.title} were passed over. If those were the hard ones, "
+            f"{audit.skipped:,} rows of {title} were passed over. If those were the hard ones, "
             "the shares keep some of the model's bias. Fill them in."
         )
-    return audit, labels.values
 
 
 def _remark_on_rows(chances: Chances, found: Shares) -> None:
     if left_out := int((~chances.answered & ~chances.unsure).sum()):
         remark(f"{left_out:,} rows have no prediction, and are left out. Their notes say why.")
-    if not found.guessed.any():
-        return
-    if not found.sample:
-        remark(
-            "Without --audit, the model's own error is not in the intervals, and it may be much the larger part. "
-            "To measure it, fill in a sheet from `likewise audit`."
-        )
-    elif chances.unsure.any():
+    if found.sample and chances.unsure.any() and (found.audited < found.guessed).any():
         remark(
             f"No audit draws the {chances.unsure.sum():,} rows that --min-confidence left blank, so the intervals "
             "allow them any label. For narrower ones, label the table without --min-confidence."
         )
-    if not chances.labelled.probability_labels:
-        used = "`predicted`, `confidence` and `runner_up`" if found.one_label else "`predicted` and `confidence`"
+
+
+def _advise(labelled: LabelledTable, audited: int) -> None:
+    if not audited:
+        remark(
+            "Without --audit, the model's own error is not in the intervals, and it may be much the larger part. "
+            "To measure it, fill in a sheet from `likewise audit`."
+        )
+    if not labelled.probability_labels:
+        one_label = labelled.layout.target.one_label
+        used = "`predicted`, `confidence` and `runner_up`" if one_label else "`predicted` and `confidence`"
         remark(f"With no p_ columns, the estimates rest on {used}. For closer ones, label with --probabilities.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,18 @@ from likewise.targets.labels import LabelSet
 from likewise.targets.multi import indicators
 
 RUNNER_UP = 0.5  # its part of a wrong prediction's chance; about so on Banking77's train rows
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Each row's two likeliest labels, or -1, and how its chance is shared out."""
+
+    best: np.ndarray
+    second: np.ndarray
+    to_best: np.ndarray
+    to_second: np.ndarray
+    to_others: np.ndarray  # times a label's `common`
+    common: np.ndarray  # by label: its share of the rows
 
 
 @dataclass(frozen=True)
@@ -35,8 +47,8 @@ class Chances:
 
     def indicators(self, marks: Iterable[Any]) -> Any:
         """Sparse, of marks x labels."""
-        target = self.labelled.layout.target
-        answers = [() if mark is None else set(map(self.labels.place, target.labels_in(mark))) for mark in marks]
+        target, place = self.labelled.layout.target, lru_cache(None, typed=True)(self.labels.place)
+        answers = [() if mark is None else set(map(place, target.labels_in(mark))) for mark in marks]
         return indicators(answers, len(self.labels.values)).tocsc()
 
     @cached_property
@@ -54,14 +66,18 @@ class Chances:
         return ~self.answered & ~np.isnan(self._confidence)
 
     def predicted(self, label: int) -> np.ndarray:
-        return self._predicted[:, [label]].toarray()[:, 0] > 0
+        has, matrix = np.zeros(len(self.answered), bool), self._predicted
+        has[matrix.indices[matrix.indptr[label] : matrix.indptr[label + 1]]] = True
+        return has
 
     def column(self, label: int) -> np.ndarray:
         """One label at a time, so that memory does not grow with rows x labels."""
-        predicted = self.predicted(label)
-        stated = np.array(self.labelled.probabilities(self._stated[label]) if label in self._stated else np.nan, float)
-        rough = self._from_confidence(label) if self.labelled.layout.target.one_label else self._from_sets(label)
-        return np.where(self.known, predicted, np.where(np.isnan(stated), rough, stated))
+        chances = self._from_confidence(label) if self.labelled.layout.target.one_label else self._from_sets(label)
+        if label in self._stated:
+            stated = self.labelled.probabilities(self._stated[label])
+            np.copyto(chances, stated, where=~np.isnan(stated))
+        np.copyto(chances, self.predicted(label), where=self.known)
+        return chances
 
     def _from_sets(self, label: int) -> np.ndarray:
         """Half of a row's doubt falls on its own labels, and half on the others by how common they are."""
@@ -71,20 +87,23 @@ class Chances:
 
     def _from_confidence(self, label: int) -> np.ndarray:
         """What the answer lacks goes partly to the runner-up, and else to the other labels by how common they are."""
-        best, second, sure, common = self._ranks
-        others = 1 - common[best] - common[second]
-        to_second = np.where(second < 0, 0, np.where(others > 1e-9, RUNNER_UP, 1)) * (1 - sure)
-        to_others = (1 - sure - to_second) * common[label] / np.maximum(others, 1e-9)
-        return np.select([best < 0, best == label, second == label], [0, sure, to_second], to_others)
+        ranks = self._ranks
+        chances = ranks.to_others * ranks.common[label]
+        np.copyto(chances, ranks.to_second, where=ranks.second == label)
+        np.copyto(chances, ranks.to_best, where=ranks.best == label)
+        return chances
 
     @cached_property
-    def _ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's two likeliest labels, or -1; its confidence; and each label's share, with a last 0 for -1."""
+    def _ranks(self) -> Ranks:
         first = np.where(self.answered, self._predicted @ np.arange(len(self.labels.values)), -1).astype(int)
-        other = np.array([self.labels.place(name) if name else -1 for name in self.labelled.cells("runner_up")], int)
+        place = cache(self.labels.place)
+        other = np.array([place(name) if name else -1 for name in self.labelled.cells("runner_up")], int)
         best, second = np.where(self.unsure, other, first), np.where(self.unsure | (other == first), -1, other)
         counts = np.bincount(best[best >= 0], minlength=len(self.labels.values)) + 1
-        return best, second, np.nan_to_num(self._confidence, nan=1), np.r_[counts / counts.sum(), 0]
+        sure, common = np.nan_to_num(self._confidence, nan=1), np.r_[counts / counts.sum(), 0]  # the last is for -1
+        others, doubt = 1 - common[best] - common[second], (1 - sure) * (best >= 0)
+        to_second = np.where(second < 0, 0, np.where(others > 1e-9, RUNNER_UP, 1)) * doubt
+        return Ranks(best, second, sure, to_second, (doubt - to_second) / np.maximum(others, 1e-9), common)
 
     @cached_property
     def _predicted(self) -> Any:

@@ -1,11 +1,14 @@
 """A table that likewise has labelled, read back; and which of its rows may be scored."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
 from typing import Any
+
+import numpy as np
 
 from likewise.job.layout import Layout, open_table
 from likewise.job.output import OUTPUT_COLUMNS, PROBABILITY, WORDS
@@ -66,20 +69,26 @@ class LabelledTable:
         """Those with a column of their own, where the table was written with --probabilities."""
         return [name.removeprefix(PROBABILITY) for name in _probability_columns(self.table)]
 
-    def probabilities(self, label: str) -> list[float | None]:
-        """Of one of `probability_labels`. All of them at once might not fit in memory."""
+    def probabilities(self, label: str) -> np.ndarray:
+        """Of one of `probability_labels`, or NaN. All of them at once might not fit in memory."""
         return self._chances(PROBABILITY + label)
 
     @cached_property
     def confidence(self) -> list[float | None]:
-        return self._chances("confidence")
+        return [None if math.isnan(value) else value for value in self._chances("confidence").tolist()]
 
-    def _chances(self, name: str) -> list[float | None]:
-        try:  # a spreadsheet may have saved them with decimal commas
-            values = [float(text.replace(",", ".")) if text.strip() else None for text in self.cells(name)]
-        except ValueError:
-            return [None] * len(self.table)
-        return values if all(0 <= value <= 1 for value in values if value is not None) else [None] * len(self.table)
+    def _chances(self, name: str) -> np.ndarray:
+        unknown, column = np.full(len(self.table), np.nan), self.table.find(name)
+        if column is None:
+            return unknown
+        try:
+            values = np.array(column.cells if hasattr(column.cells, "__array__") else column.values(), float)
+        except (ValueError, TypeError):
+            try:  # some are blank, or a spreadsheet has saved them with decimal commas
+                values = np.array([float(text.replace(",", ".").strip() or "nan") for text in self.cells(name)])
+            except ValueError:
+                return unknown
+        return values if values.ndim == 1 and not ((values < 0) | (values > 1)).any() else unknown
 
     @cached_property
     def given(self) -> list[bool]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from likewise.evaluation.audits import Audit
 from likewise.evaluation.chances import Chances
@@ -33,10 +34,15 @@ class Shares:
         audited, places = np.array(list(answers), int), cell[guessed]
         known, powers = np.zeros((size, labels)), np.zeros((3, size * width, labels))
         at_audited = np.zeros((len(audited), labels))
+        given = np.flatnonzero(chances.known)
+        members = sparse.csr_array(
+            (np.ones(len(places)), (places, np.arange(len(places)))), (size * width, len(places))
+        )
         for label in range(labels):
             column = chances.column(label)
-            known[:, label], at_audited[:, label] = np.bincount(groups, column * chances.known, size), column[audited]
-            powers[:, :, label] = [np.bincount(places, column[guessed] ** power, size * width) for power in (1, 2, 3)]
+            known[:, label], at_audited[:, label] = np.bincount(groups[given], column[given], size), column[audited]
+            some = column[guessed]
+            powers[:, :, label] = [members @ power for power in (some, some * some, some * some * some)]
         return cls(
             known,
             np.bincount(groups[guessed | chances.known], minlength=size)[:, None],
