@@ -33,7 +33,7 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True)
 class LabelCall(Call, Options):
-    output: PathName | None = option("FILE", "csv, tsv, jsonl, json, parquet or xlsx.")
+    output: PathName | None = option("FILE", "The table to write: csv, tsv, jsonl, json, parquet or xlsx.")
     save: PathName | None = option("DIR", "Also keep a small model, for `likewise predict`.")
     ray: bool | str = option(
         "[ADDRESS]", "Stream a Parquet table through Ray.", False, is_flag=False, flag_value="local", hidden=True
@@ -42,7 +42,7 @@ class LabelCall(Call, Options):
 
 @dataclass(frozen=True)
 class DiscoverCall(Call, options.LLMOptions, ModelOptions, TaskOptions):
-    n: int | None = option("N", "How many labels [as many as the table shows].", type=int)
+    n: int | None = option("N", "How many labels to propose [chosen from the table].", type=int)
     _: KW_ONLY
     about: str | None = option("TEXT", 'What to group the rows by, such as "the complaint".')
     output: PathName | None = option("FILE", "The label list to write: xlsx, csv, tsv, jsonl, json or parquet.")
@@ -50,14 +50,14 @@ class DiscoverCall(Call, options.LLMOptions, ModelOptions, TaskOptions):
 
 @dataclass(frozen=True)
 class PickCall(Call, ModelOptions, TaskOptions):
-    n: int = required("N", "How many rows.", type=int)
+    n: int = required("N", "How many rows to choose.", type=int)
     _: KW_ONLY
     for_: Any = option("LABEL", "Choose the rows likeliest to have this label.")
 
 
 @dataclass(frozen=True)
 class AuditCall(Call, SeedOptions, LabelledOptions):
-    n: int = required("N", "How many rows.", type=int)
+    n: int = required("N", "How many rows to draw.", type=int)
     _: KW_ONLY
     label: str | None = option("COL", "The label column [label].")
     for_: Any = option("LABEL", "Aim at one rare label, to measure how many of its rows were missed.")
@@ -84,10 +84,10 @@ class EvaluateCall(Call, LabelledOptions):
 
 @dataclass(frozen=True)
 class CompareCall(Call, Options):
-    methods: str | Sequence[str] = required("A,B", "Such as auto,lpl,bids:hints=false,knn.")
+    methods: str | Sequence[str] = required("A,B", "The methods to run, such as auto,lpl,bids:hints=false,knn.")
     _: KW_ONLY
-    keep: Any = option("N|P%", "Labels left visible [5%; with --source or --examples, 0].", multiple=True)
-    sampling: Any = option("KIND", "Of the kept labels: balanced, skewed or random.", "balanced", multiple=True)
+    keep: Any = option("N|P%", "How many labels stay visible [5%; with --source or --examples, 0].", multiple=True)
+    sampling: Any = option("KIND", "Which labels stay: balanced, skewed or random.", "balanced", multiple=True)
     seeds: int = option("N", "Repeat each run with this many seeds.", 1, type=int)
     rows: int | None = option("N", "Use only each table's first rows.", type=int)
     output: PathName | None = option("DIR", "For results.json and report.html. Its finished runs are not repeated.")

@@ -11,8 +11,8 @@ from likewise.errors import InputError
 DEFAULT_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LOCAL_LLM = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-ENCODER_HELP = "A sentence-transformers model or folder [all-mpnet-base-v2]."
-LLM_HELP = "local, a hub name, a folder, none, or the server's model."
+ENCODER_HELP = "The sentence-transformers model that turns texts into vectors [all-mpnet-base-v2]."
+LLM_HELP = "The LLM to ask: local, a Hugging Face name, a folder, the server's model, or none."
 
 Assignments = Mapping[str, Any] | str | Sequence[str] | None
 PathName = str | os.PathLike[str]
@@ -39,11 +39,11 @@ class Group:
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(Group):
-    text: str | Sequence[str] | None = option("COL", "The text column [text]. Several are joined.", multiple=True)
-    pair: Sequence[str] | None = option("COL COL", "Two texts whose relation is labelled.", nargs=2)
-    sheet: str | None = option("NAME", "The workbook's sheet.")
+    text: str | Sequence[str] | None = option("COL", "The text column [text]. Repeat to join several.", multiple=True)
+    pair: Sequence[str] | None = option("COL COL", "Label the relation between two text columns.", nargs=2)
+    sheet: str | None = option("NAME", "The workbook's sheet that holds the table.")
     encoding: str | None = option("NAME", "A text file's encoding, where the guess is wrong.")
-    missing: Any = option("VALUE", "Means 'not labelled', such as NA or -1.", multiple=True)
+    missing: Any = option("VALUE", "A value that means 'not labelled', such as NA or -1.", multiple=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,20 +55,20 @@ class TableOptions(Group):
 
 @dataclass(frozen=True, kw_only=True)
 class RowOptions(TableOptions):
-    where: Assignments = option("COL=VALUE", "Work only on these rows.", multiple=True)
+    where: Assignments = option("COL=VALUE", "Work only on the rows with this value.", multiple=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions(RowOptions):
-    entities: bool = flag("Mark spans. --labels names their types.")
+    entities: bool = flag("Mark things that each text names. --labels gives their types.")
     multi: bool = flag("Any number of labels a row, as a list or joined by ';'.")
     label: str | None = option("COL", "The label column [label]. Rows with a value are examples.")
-    examples: Any = option("FILE", "More labelled rows. Later files win.", multiple=True)
-    source: Any = option("FILE", "Labelled rows from another domain.", multiple=True)
-    labels: Any = option("A,B|FILE", "All the labels, each optionally 'name: description'.")
-    instruction: str | None = option("TEXT", "What the labels mean, in a sentence.")
-    other: Any = option("NAME", "The label for rows that fit none.")
-    rename: Assignments = option("OLD=NEW", "Map a header of --examples or --source.", multiple=True, hidden=True)
+    examples: Any = option("FILE", "A file of more labelled rows. May be repeated; later files win.", multiple=True)
+    source: Any = option("FILE", "Labelled rows of another kind of text.", multiple=True)
+    labels: Any = option("A,B|FILE", "Every label that a row may get, as 'name' or 'name: description'.")
+    instruction: str | None = option("TEXT", "Tell the LLM what the labels mean.")
+    other: Any = option("NAME", "The label for rows that fit no other.")
+    rename: Assignments = option("OLD=NEW", "Rename a column of --examples or --source.", multiple=True, hidden=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ class DeviceOptions(Group):
 
 @dataclass(frozen=True, kw_only=True)
 class SeedOptions(Group):
-    seed: int = option("N", "For every random choice.", 0, type=int)
+    seed: int = option("N", "Sets every random choice [0].", 0, type=int)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -103,10 +103,10 @@ class LLMOptions(Group):
     llm: Any = option("NAME", LLM_HELP)
     llm_rows: int | str | None = option("N|all", "Ask the LLM about this many rows [as many as pay].")
     base_url: str | None = option("URL", "An OpenAI-compatible server. Its key is LIKEWISE_API_KEY.")
-    concurrency: int = option("N", "Requests in flight at once.", 8, type=int, hidden=True)
-    context: int = option("TOKENS", "The served model's window.", 4096, type=int, hidden=True)
-    price_in: float | None = option("PRICE", "Per million prompt tokens.", type=float, hidden=True)
-    price_out: float | None = option("PRICE", "Per million completion tokens.", type=float, hidden=True)
+    concurrency: int = option("N", "How many requests to send at once.", 8, type=int, hidden=True)
+    context: int = option("TOKENS", "How much the server's model can read at once.", 4096, type=int, hidden=True)
+    price_in: float | None = option("PRICE", "Of a million tokens of prompt.", type=float, hidden=True)
+    price_out: float | None = option("PRICE", "Of a million tokens of answer.", type=float, hidden=True)
     max_tokens: int | None = option("N", "Stop asking the server before this many tokens.", type=int, hidden=True)
     max_cost: float | None = option("MONEY", "Stop asking the server before this cost.", type=float, hidden=True)
 
@@ -148,7 +148,7 @@ class LLMOptions(Group):
 
 @dataclass(frozen=True, kw_only=True)
 class PrefixOptions(Group):
-    prefix: str = option("TEXT", "Goes before the output columns' names.", "")
+    prefix: str = option("TEXT", "Goes before the names of the columns that likewise adds.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,8 +160,8 @@ class LabelledOptions(PrefixOptions, TableOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions(PrefixOptions):
-    probabilities: bool = flag("Add a column p_NAME for each label.")
-    min_confidence: float = option("P", "Leave less sure rows unlabelled.", 0.0, type=float)
+    probabilities: bool = flag("Add a column p_NAME with each label's probability.")
+    min_confidence: float = option("P", "Leave rows unlabelled below this confidence, such as 0.8.", 0.0, type=float)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -174,7 +174,7 @@ class Options(OutputOptions, LLMOptions, ModelOptions, TaskOptions):
     """All that a job's result depends on."""
 
     method: str = option("NAME", "auto, lpl, bids, or a baseline: see docs/methods.md.", "auto", hidden=True)
-    set: Assignments = option("KEY=VALUE", "A method's own setting.", multiple=True, hidden=True)
+    set: Assignments = option("KEY=VALUE", "A setting of that method.", multiple=True, hidden=True)
 
 
 def assignments(given: Mapping[str, Any] | str | Sequence[str] | None, flag: str) -> list[tuple[str, Any]]:

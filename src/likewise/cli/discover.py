@@ -19,7 +19,7 @@ SHOWN = 20  # labels
 @flags.output("The label list to write: xlsx, csv, tsv, jsonl, json or parquet.")
 @flags.of(DiscoverCall, without=("output", "pair", "entities", "instruction"))
 def discover(table: Path, output: Path, **given: Any) -> None:
-    """Propose labels for the rows of TABLE. Beside examples or --labels, propose only those that are missing."""
+    """Propose labels for the rows of TABLE. If you already have labels, propose only the missing ones."""
     found = likewise.discover(table, output=output, progress=True, **flags.given(given))
     if not found:
         say(f"The existing labels cover every group of rows, so {output} lists no label.")

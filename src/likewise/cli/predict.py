@@ -16,7 +16,7 @@ from likewise.options import DeviceOptions
 @click.command(short_help="Label new rows with a saved model.")
 @click.argument("model", type=flags.FILE)
 @click.argument("table", type=flags.FILE)
-@flags.output("csv, tsv, jsonl, json, parquet or xlsx.")
+@flags.output("The table to write: csv, tsv, jsonl, json, parquet or xlsx.")
 @flags.of(PredictOptions, DeviceOptions, without=("missing",))
 def predict(model: Path, table: Path, output: Path, no_cache: bool, device: str | None, **given: Any) -> None:
     """Label every row of TABLE with MODEL, a folder that `likewise label --save` wrote."""

@@ -19,7 +19,7 @@ PAGES = (".html", ".htm")
 @click.argument("file", type=flags.FILE)
 @flags.of(SharesCall)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
-@click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="A page with charts (.html), .json, or a table.")
+@click.option("-o", "--output", type=flags.FILE, metavar="FILE", help="Write charts (.html), .json, or a table.")
 def shares(file: Path, as_json: bool, output: Path | None, **given: Any) -> None:
     """Give each label's share of the labelled table FILE, with a 95% interval."""
     from likewise.tables.files import check_output, paths_among

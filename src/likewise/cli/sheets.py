@@ -20,7 +20,7 @@ force_option = click.option("--force", is_flag=True, help="Overwrite the sheet i
 @force_option
 @flags.of(PickCall)
 def pick(table: Path, output: Path, force: bool, **given: Any) -> None:
-    """Write the rows of TABLE that teach most: rows that cover it or, once some are labelled, unsure ones."""
+    """Write a sheet of the rows of TABLE that are most worth labelling. Fill it in, and give it as --examples."""
     from likewise.job.prepare import files_of
     from likewise.tables.files import check_output
 
@@ -36,7 +36,7 @@ def pick(table: Path, output: Path, force: bool, **given: Any) -> None:
 @force_option
 @flags.of(AuditCall, without=("missing",))
 def audit(file: Path, output: Path, force: bool, **given: Any) -> None:
-    """Write a sheet of random rows that likewise labelled in FILE, with its predictions hidden."""
+    """Write a sheet of random rows of the labelled table FILE, with the predictions hidden, for you to label."""
     from likewise.tables.files import check_output
 
     check_output(output, [file], "sheet", force=force)
