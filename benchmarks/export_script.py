@@ -11,7 +11,7 @@ from datasets import Dataset
 from optimum.intel import OVConfig, OVQuantizationConfig, OVQuantizer
 from sentence_transformers import SentenceTransformer, export_dynamic_quantized_onnx_model
 
-CALIBRATION_ROWS = 300  # the library's own number. They are the table's, which favours the peer.
+CALIBRATION_ROWS = 300  # from the table itself, which favours the peer
 
 encoder, table, folder = sys.argv[1:]
 model = SentenceTransformer(encoder, backend="onnx")
@@ -25,5 +25,4 @@ OVQuantizer.from_pretrained(model[0].auto_model).quantize(
     Dataset.from_dict(dict(model.tokenizer(texts, truncation=True))),
     save_directory=Path(folder, "openvino"),
     ov_config=OVConfig(quantization_config=OVQuantizationConfig()),
-    file_name="int8.xml",
 )

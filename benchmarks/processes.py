@@ -1,4 +1,4 @@
-"""Whole processes, timed. Needs Linux or macOS."""
+"""Whole processes, timed. Needs Linux or macOS. On Linux, a peak is never less than this process's own memory."""
 
 import json
 import os

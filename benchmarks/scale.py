@@ -8,6 +8,9 @@ from pathlib import Path
 from benchmarks.processes import LIKEWISE, timed, write_rows
 from benchmarks.protocol import SMALL_ENCODER, arguments, read_rows, report
 
+SEEDS = 750, 150  # examples and classes, where rows grow
+EXAMPLES, MORE_ROWS = [(12_500, 150), (50_000, 150), (50_000, 1000)], 5000
+
 
 def made_rows(real: list[dict], rows: int, examples: int, classes: int, words: int = 4) -> Iterator[dict]:
     """Distinct texts: the end of a real one, after two words at random. The first word splits classes further."""
@@ -38,19 +41,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, output = Path(folder, "table.jsonl"), Path(folder, "labelled.parquet")
         for rows in sizes if "rows" in given.parts else []:
-            write_rows(table, made_rows(real, rows, 750, 150))
+            write_rows(table, made_rows(real, rows, *SEEDS))
             run("label", rows, "label", table, "-o", output)
             run("pick", rows, "pick", table, "-n", "300", "-o", Path(folder, "picked.csv"), "--force")
             run("report", rows, "report", output, "-o", Path(folder, "report.html"))
-        for examples, classes in [(12_500, 150), (50_000, 150), (50_000, 1000)] if "examples" in given.parts else []:
-            write_rows(table, made_rows(real, examples + 5000, examples, classes))
-            run(f"{examples} examples, {classes} classes", examples + 5000, "label", table, "-o", output)
+        for examples, classes in EXAMPLES if "examples" in given.parts else []:
+            write_rows(table, made_rows(real, examples + MORE_ROWS, examples, classes))
+            run(f"{examples} examples, {classes} classes", examples + MORE_ROWS, "label", table, "-o", output)
         if "ray" in given.parts:
             import pyarrow
             from pyarrow import parquet
 
             table = table.with_suffix(".parquet")
-            parquet.write_table(pyarrow.Table.from_pylist(list(made_rows(real, sizes[0], 750, 150))), table)
+            parquet.write_table(pyarrow.Table.from_pylist(list(made_rows(real, sizes[0], *SEEDS))), table)
             answers = []
             for name, flags in (("--ray", ["--ray"]), ("one process", [])):
                 run(name, sizes[0], "label", table, "-o", output, *flags)

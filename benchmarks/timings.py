@@ -16,6 +16,8 @@ from benchmarks.scale import made_rows
 from likewise.papers.registry import METHODS
 
 TINY_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOPICS = "alarm", "music", "weather"
+LONG_TEXTS = 30  # short ones in each
 REDUCED = {"dricl": [f"retriever={SMALL_ENCODER}", "queries=10", "candidates=4"], "mdl": ["sets=3"]}
 REDUCED |= {name: ["max_tokens=32"] for name in ("cot", "self-consistency", "self-refine")}
 
@@ -64,6 +66,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", default="commands,methods")
     parser.add_argument("--methods", default=",".join(METHODS))
+    parser.add_argument("--method-rows", type=int, default=100)
     parser.add_argument("--short", default="100,10000", help="numbers of rows")
     parser.add_argument("--long", default="100,1000", help="numbers of rows")
     given = parser.parse_args()
@@ -71,16 +74,19 @@ def main() -> None:
     likewise.label(real[:30] + [{"text": "warm up"}], encoder=SMALL_ENCODER)
     with tempfile.TemporaryDirectory() as folder:
         for count in map(int, given.short.split(",") if "commands" in given.parts else []):
-            rows = [row | {"gold": row["label"]} for row in made_rows(real, count, count, 18, words=8)]
+            rows = [
+                row | {"gold": row["label"]}
+                for row in made_rows(real, count, count, len({one["label"] for one in real}), words=8)
+            ]
             commands(f"{count} short", folder, rows)
         for count in map(int, given.long.split(",") if "commands" in given.parts else []):
             chance = random.Random(0)
-            rows = [{"text": ". ".join(one["text"] for one in chance.sample(real, 30))} for _ in range(count)]
+            rows = [{"text": ". ".join(one["text"] for one in chance.sample(real, LONG_TEXTS))} for _ in range(count)]
             commands(f"{count} long", folder, [r | dict.fromkeys(["label", "gold"], i % 3) for i, r in enumerate(rows)])
         if "methods" in given.parts:
             methods(
                 folder,
-                [row for row in real if row["label"] in ("alarm", "music", "weather")][:100],
+                [row for row in real if row["label"] in TOPICS][: given.method_rows],
                 given.methods.split(","),
             )
 

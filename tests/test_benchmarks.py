@@ -51,8 +51,18 @@ RUNS = [
     ("shares --set clinc150 --audits 2", "audit --for", {"AUDIT_ROWS": 30, "EXAMPLES": 20}),
     ("shares --set clinc150 --rows 300 --csv", "shares", {"EXAMPLES": 20}),
     ("shift sentiment --rows 6", "lpl", {}),
+    ("speed --pooled-rows 450 --timed-rows 20", "pooled rows, TF-IDF", {}),
+    (
+        "scale --parts rows,examples --rows 200",
+        "40 examples",
+        {"EXAMPLES": [(40, 10)], "MORE_ROWS": 20, "SEEDS": (30, 10)},
+    ),
+    (
+        "timings --short 40 --long 33 --methods auto,knn --method-rows 34",
+        "knn",
+        {"TOPICS": ("food", "money"), "LONG_TEXTS": 2},
+    ),
 ]
-NOT_RUN = {"scale", "speed", "timings"}
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +111,7 @@ def test_a_benchmark_runs(command, last, constants, data, small_models, tmp_path
 
 
 def test_every_benchmark_is_run():
-    assert {command.split()[0] for command, *_ in RUNS} | NOT_RUN == set(BENCHMARKS)
+    assert {command.split()[0] for command, *_ in RUNS} == set(BENCHMARKS)
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)

@@ -51,6 +51,8 @@ def write_data(folder: Path) -> Path:
     files = {
         "banking77/train": rows[:200],
         "banking77/test": rows[200:230],
+        "massive-scenario/train": rows[:200],
+        "sentiment/target-sst": feelings(rows[70:110]),
         "clinc150/train": rows[:200],
         "clinc150/test": rows[200:410],
         "clinc150/oos-test": [{"text": text} for text, _ in topic_rows(10, ["pets"])],

@@ -1,6 +1,6 @@
-"""The first stage of a cascade: a bag of tokens, taught by the full model, takes the rows that it is surest of.
+"""The first stage of a cascade: a small network on a bag of tokens, which takes the rows that need no encoder.
 
-It reads the mean of the encoder's token vectors and runs none of its layers, so it is about a hundred times as quick.
+It is taught by the full model, and runs none of the encoder's layers.
 """
 
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -8,33 +8,33 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from likewise.auto.head.blocks import blocks
-from likewise.auto.head.calibration import MOST
+from likewise.auto.head.calibration import MOST, softmax_in_place
 from likewise.encoders.bags import Bags
 from likewise.encoders.encoder import Encoder
 from likewise.predictions import ENCODER, Prediction
 from likewise.runtime.training import Network
 from likewise.targets.classes import predictions_of, soft_targets
 
-# The errors that the full model expects the skimmer to add, as a share of its own and at most of all rows.
-# It overrates itself: on hidden train rows of five sets, under half of them were real.
-ADDED_ERRORS, MOST_LOSS = 0.06, 0.01
+# The errors that the full model may expect it to add: as a share of its own errors, and of its right answers.
+# Tuned on hidden train rows of four sets, alone and pooled, where about half of those errors or fewer were real.
+OF_ERRORS, OF_RIGHT_ANSWERS = 0.06, 0.012
 FEWEST_HELD_OUT, MOST_HELD_OUT, HELD_OUT_SHARE = 400, 1500, 0.25
-LEAST_SHARE = 0.2  # of the rows. A skimmer that takes fewer is not worth its while.
+# Of the rows. With fewer it is not worth its while. With more, a label too rare to be held out could be lost.
+LEAST_SHARE, MOST_SHARE = 0.2, 0.9
 BINS = 6
 HASTE = 3
 
 
 @dataclass(frozen=True)
 class Skimmer:
-    """A row's margin is the gap between its two likeliest labels. It takes those that reach the first of `margins`."""
+    """Its network has an output for each label, and a last one for the full model's doubt."""
 
     bags: Bags
     network: Network
-    margins: np.ndarray
-    confidences: np.ndarray  # at those margins: how sure the full model is of the skimmer's label
+    least_ease: np.ndarray  # of a row that it takes
+    calibration: np.ndarray  # two rows: its top probability, and how sure the full model is of that label
 
     @classmethod
     def fit(
@@ -48,45 +48,38 @@ class Skimmer:
         if held < FEWEST_HELD_OUT or not len(encoder.token_vectors):
             return None
         texts, answers = list(said), list(said.values())
-        bags, targets = Bags.fit(encoder, texts), soft_targets(answers, classes)
-        features = bags(texts)[0]
-        wanted = targets[held:] / targets[held:].sum(1, keepdims=True)
-        network = Network.fit(features[held:], wanted, classes, seed, haste=HASTE)
-        probabilities = softmax(network(features[:held]), axis=1)
-        order = np.argsort(-(margins := _margins(probabilities)), kind="stable")
-        chances = targets[np.arange(held), probabilities.argmax(1)][order]
-        sure = np.array([one.confidence or 0.0 for one in answers[:held]])[order]
-        allowed = held * min(MOST_LOSS, ADDED_ERRORS * (1 - sure.mean()))
-        taken = int(np.searchsorted(np.cumsum((sure - chances).clip(0)), allowed))
-        if taken < LEAST_SHARE * held:
+        features = (bags := Bags.fit(encoder, texts))(texts)[0]
+        network = Network.fit(features[held:], _targets(answers[held:], classes), classes + 1, seed, haste=HASTE)
+        probabilities, ease = _judge(network, features[:held])
+        order, believed = np.argsort(-ease, kind="stable"), soft_targets(answers[:held], classes)
+        chances = believed[np.arange(held), probabilities.argmax(1)]
+        sure = np.array([one.confidence or 0.0 for one in answers[:held]])
+        allowed = min(OF_ERRORS * (1 - sure).sum(), OF_RIGHT_ANSWERS * sure.sum())
+        losses = np.cumsum((sure - chances).clip(0)[order])
+        taken = order[: min(np.searchsorted(losses, allowed), int(MOST_SHARE * held))]
+        if len(taken) < LEAST_SHARE * held:
             return None
-        margins, chances = margins[order][:taken][::-1], chances[:taken][::-1]
-        at, sure = (np.array([part.mean() for part in np.array_split(one, BINS)]) for one in (margins, chances))
-        sure = np.sort(sure).clip(max=MOST)
-        return cls(bags, network, np.r_[margins[0], at], np.r_[sure[0], sure].astype(float))
+        return cls(bags, network, ease[taken[-1:]], _binned(probabilities[taken].max(1), chances[taken]))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """To store."""
-        return vars(self.network) | {
-            "rarity": self.bags.rarity,
-            "margins": self.margins,
-            "confidences": self.confidences,
-        }
+        own = {"rarity": self.bags.rarity, "least_ease": self.least_ease, "calibration": self.calibration}
+        return vars(self.network) | own
 
     @classmethod
-    def of_arrays(cls, encoder: Encoder, rarity: Any, margins: Any, confidences: Any, **network: Any) -> "Skimmer":
-        return cls(Bags(encoder, rarity), Network(**network), margins, confidences)
+    def of_arrays(cls, encoder: Encoder, rarity: Any, least_ease: Any, calibration: Any, **network: Any) -> "Skimmer":
+        return cls(Bags(encoder, rarity), Network(**network), least_ease, calibration)
 
     def skim(self, texts: Sequence[str]) -> dict[str, Prediction]:
         """The texts that it takes, each on its own merits."""
         found: dict[str, Prediction] = {}
         for some in (texts[rows] for rows in blocks(len(texts))):
             features, cut = self.bags(some)
-            probabilities = softmax(self.network(features), axis=1)
-            margins = _margins(probabilities)
-            taken = np.flatnonzero((margins >= self.margins[0]) & features.any(1))
-            confidence = np.interp(margins[taken], self.margins, self.confidences)
-            said = predictions_of(probabilities[taken], confidence, ENCODER, cut[taken])
+            probabilities, ease = _judge(self.network, features)
+            taken = np.flatnonzero((ease >= self.least_ease) & features.any(1))
+            probabilities = probabilities[taken].astype(float)
+            confidence = np.interp(probabilities.max(1), *self.calibration)
+            said = predictions_of(probabilities / probabilities.sum(1, keepdims=True), confidence, ENCODER, cut[taken])
             found.update(zip((some[row] for row in taken.tolist()), said, strict=True))
         return found
 
@@ -100,6 +93,25 @@ class Skimmer:
         return [taken.get(text) or next(in_turn) for text in texts]
 
 
-def _margins(probabilities: np.ndarray) -> np.ndarray:
+def _targets(answers: Sequence[Prediction], classes: int) -> np.ndarray:
+    """The labels keep their soft targets as far as the full model is sure, and the answer all of its own."""
+    targets, sure = soft_targets(answers, classes), np.array([one.confidence or 0.0 for one in answers], np.float32)
+    targets *= sure[:, None]
+    targets[np.arange(len(answers)), [one.answer for one in answers]] = sure
+    return np.c_[targets, (1 - targets.sum(1)).clip(0)]
+
+
+def _judge(network: Network, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The labels' probabilities, and each row's ease.
+
+    A row is easy if one label leads by far, or if the full model would only guess too.
+    """
+    probabilities, doubt = np.hsplit(softmax_in_place(network(features)), [-1])
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    return first - second
+    return probabilities + 1e-12, first - second + doubt[:, 0] ** 1.5
+
+
+def _binned(tops: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """A rising curve from the origin through the means of a few bins."""
+    bins = np.array_split(np.argsort(tops), BINS)
+    return np.array([np.sort([0, *(one[rows].mean() for rows in bins)]) for one in (tops, chances)]).clip(max=MOST)

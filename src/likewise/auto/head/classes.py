@@ -60,7 +60,7 @@ class Features:
         return replace(self, encoder=encoder, rows={item: row for item, row in self.rows.items() if item not in gone})
 
     def including(self, items: Sequence[Item]) -> "Features":
-        if not (new := [item for item in items if item not in self.rows]):
+        if not (new := [item for item in dict.fromkeys(items) if item not in self.rows]):
             return self
         points, cut = self.place(new)
         rows = self.rows | {item: row for row, item in enumerate(new, len(self.cut))}
@@ -108,7 +108,7 @@ class RidgeHead(ClassHead):
         training, classes = TrainingSet.of(task, known, backends.seed), len(task.labels)
         encoder = backends.pair_encoder if task.paired else backends.text_encoder
         features = features or Features.of([*sample, *training.examples.items, *training.items], encoder, backends)
-        features = features.including(training.items)
+        features = features.including([*sample, *training.items])
         people = training.labelled(np.flatnonzero(np.isin(training.sources, [Source.EXAMPLE, Source.OTHER_DOMAIN])))
         even = np.broadcast_to(1 / max(1, classes), (len(features.cut), classes))
         untaught = WITHOUT_EXAMPLES, Labelled(), even[:0], features, None, even, even[:0], np.ones(classes, bool)

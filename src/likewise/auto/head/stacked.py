@@ -120,7 +120,7 @@ def fit_stacked(
 
 
 def _spread(scores: np.ndarray, links: sparse.csr_array, classes: int) -> np.ndarray:
-    """Spread the scores over the graph, in place. Gives the anchors' first `classes` columns, one step short of that."""
+    """Spread the scores over the graph, in place. Gives the anchors' first `classes` columns, one step short."""
     settled = np.empty((links.shape[1], classes), np.float32)
     for start in range(0, scores.shape[1], SPREAD_COLUMNS):
         columns = slice(start, start + SPREAD_COLUMNS)
