@@ -70,12 +70,16 @@ def test_answers_that_tokens_do_not_show_make_no_skimmer(encoder):
 
 
 class KnowingLLM(NoisyLLM):
+    scores_text = False
+
     def noise(self, context, row, option):
-        return 0.0 if any(topic in option and subject in row for topic in TOPICS for subject in TOPICS[topic]) else -9.0
+        return 0.0 if any(subject in row for subject in TOPICS.get(option.strip(), ())) else -9.0
 
 
-def test_an_llm_that_is_to_see_every_row_does():
-    assert label(ROWS[:1100], llm=KnowingLLM(), llm_rows="all").stats["decided_by"] == {"llm": 1030, "given": 70}
+def test_rows_that_a_teacher_may_be_asked_about_are_not_skimmed(monkeypatch):
+    monkeypatch.setattr(labelling, "FIRST_LLM_ROWS", 0)
+    result = likewise.label(TEXTS[:1100], labels=list(TOPICS), encoder=ENCODER, llm=KnowingLLM(), llm_rows="all")
+    assert result.stats["decided_by"] == {"llm": 1100}
 
 
 def test_imputed_vectors_lie_near_the_real_ones(encoder):
