@@ -2,17 +2,22 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
+import transformers
 from huggingface_hub import constants, hf_api, hf_hub_download
 
+import likewise
 from likewise.encoders.embedders import load_embedder
 from likewise.errors import InputError
+from likewise.llms import speed
 from likewise.remarks import Remark
 from likewise.runtime.hub import find_model
+from tests.conftest import LLM
 from tests.test_encoder import TEXTS, cosines, encoder_of, tiny_encoder
 
 NAME, COMMIT = "someone/encoder", "a" * 40
@@ -110,3 +115,26 @@ def test_a_gated_model_is_called_gated(hub):
     hub.gated = True
     with pytest.raises(InputError, match="is gated. Accept its terms .* HF_TOKEN"):
         find_model(NAME)
+
+
+@pytest.fixture
+def tokenizer():
+    """Found before the hub is replaced."""
+    return transformers.AutoTokenizer.from_pretrained(find_model(LLM).folder)
+
+
+def test_a_dry_run_fetches_no_weights_of_an_llm_and_still_knows_its_size(tokenizer, hub, monkeypatch):
+    shutil.rmtree(hub.folder)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=len(tokenizer), **sizes))
+    for part in (model, tokenizer):
+        part.save_pretrained(hub.folder)
+    monkeypatch.setattr(speed, "forward_seconds", lambda tokens, weights, hardware: weights)
+    job = {"labels": ["a", "b"], "method": "zero-shot", "llm": NAME}
+    counted = likewise.estimate(TEXTS[:2], **job)["llm"]
+    assert counted["prompt_tokens"] > 0 and counted["seconds"] == model.num_parameters()
+    assert not any(path.endswith(".safetensors") for path in hub.asked)
+    with monkeypatch.context() as patch:
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert likewise.estimate(TEXTS[:2], **job)["llm"] == counted
+    assert set(likewise.label(TEXTS[:2], **job).predicted) <= {"a", "b"}

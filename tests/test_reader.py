@@ -160,3 +160,7 @@ def test_packed_deberta_agrees_with_transformers(tmp_path):
     logits, _ = PackedDeberta(find_model(str(tmp_path)), Hardware(torch.device("cpu"), torch.float32))(texts)
     expected = [model(torch.tensor([text])).logits[0].tolist() for text in texts]
     assert logits.numpy() == pytest.approx(np.array(expected), abs=1e-3)
+
+
+def test_a_dry_run_that_would_ask_no_llm_does_not_wait_for_the_reader():
+    assert READER not in likewise.estimate(partly_labelled(ROWS, 0), labels=list(TONES), encoder=ENCODER)

@@ -106,7 +106,9 @@ class Backends:
         return self._served_llm() if self.asking.base_url else self.local_llm(str(given))
 
     def local_llm(self, name: str, role: str = "llm") -> LLM:
-        llm = LocalLLM(self.find(LOCAL_LLM if name == "local" else name), self.hardware, self._answer_cache())
+        name = LOCAL_LLM if name == "local" else name
+        files = find_model(name, weights=False) if self.dry_run else self.find(name)
+        llm = LocalLLM(files, self.hardware, self._answer_cache())
         if self.dry_run:
             from likewise.llms.local.counting import CountingRunner
 

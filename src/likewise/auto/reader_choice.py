@@ -34,6 +34,8 @@ def with_reader(model: Model, rows: int) -> Model:
     if not (isinstance(base, RidgeHead) and reader_may_help(base)):
         return model
     backends, statements = base.backends, statements_of(base.task)
+    if backends.dry_run and not backends.asking.names_llm:  # nothing that it reads could change the estimate
+        return model
     try:
         reader = backends.named(READER if backends.english else MULTILINGUAL_READER, Reader)
     except InputError as error:

@@ -1,10 +1,11 @@
-"""How long an LLM's work will take."""
+"""How long a model's work will take."""
 
 import time
 
 import torch
 
 from likewise.llms.local.llm import LocalLLM
+from likewise.llms.local.runners import count_weights
 from likewise.llms.protocol import LLM, Usage
 from likewise.runtime.hardware import Hardware
 from likewise.runtime.hub import ModelFiles
@@ -25,12 +26,20 @@ def expected_seconds(llm: LLM, usage: Usage, concurrency: int) -> float:
 
 
 def local_seconds(tokens: float, hardware: Hardware, files: ModelFiles | None = None) -> float:
-    """From the model's size, by default that of --llm local, and a moment's timing of this machine's multiply."""
-    weights = LOCAL_LLM_WEIGHTS
-    if files:
-        stored = sum(path.stat().st_size for path in files.folder.iterdir() if path.suffix in (".safetensors", ".bin"))
-        config = files.json("config.json")
-        weights = stored / (2 if "16" in str(config.get("dtype") or config.get("torch_dtype")) else 4)
+    """For an LLM, by default that of --llm local."""
+    return forward_seconds(tokens, _weights(files) if files else LOCAL_LLM_WEIGHTS, hardware)
+
+
+def _weights(files: ModelFiles) -> float:
+    """How many the model has. A dry run has not fetched them."""
+    stored = sum(path.stat().st_size for path in files.folder.iterdir() if path.suffix in (".safetensors", ".bin"))
+    config = files.json("config.json")
+    width = 2 if "16" in str(config.get("dtype") or config.get("torch_dtype")) else 4
+    return stored / width if stored else count_weights(files)
+
+
+def forward_seconds(tokens: float, weights: float, hardware: Hardware) -> float:
+    """For a model with so many weights, from a moment's timing of this machine's multiply."""
     x = torch.ones(hardware.block_tokens, 1024, dtype=hardware.dtype, device=hardware.device)
     layer, timings = Linear(x.new_ones(2048, 1024), None), []
     for _ in range(5):

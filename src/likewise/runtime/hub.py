@@ -32,15 +32,15 @@ class ModelFiles:
         return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def find_model(name: str, commit: str | None = None) -> ModelFiles:
-    """A model that is already on disk is used without any request to the hub."""
+def find_model(name: str, commit: str | None = None, *, weights: bool = True) -> ModelFiles:
+    """A model that is already on disk is used without any request to the hub. Of another, `weights` may be left out."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file() and not (folder / "modules.json").is_file():
             raise InputError(f"The folder {name!r} holds no model: it has no config.json. Name the model's own folder.")
         files = sorted((str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in folder.resolve().rglob("*"))
         return ModelFiles(name, folder, hashlib.sha256(repr(files).encode()).hexdigest())
-    folder = _downloaded(name, commit) or _download(name, commit)
+    folder = _downloaded(name, commit) or _download(name, commit, weights)
     return ModelFiles(name, folder, f"{name}@{folder.name}", folder.name)
 
 
@@ -66,17 +66,18 @@ def _is_whole(weights: Path) -> bool:
 
 
 @start_up()
-def _download(name: str, commit: str | None) -> Path:
+def _download(name: str, commit: str | None, weights: bool) -> Path:
     from huggingface_hub import snapshot_download
 
-    progress.say(f"Fetching {name} from huggingface.co (once).")
+    rest = " (once)." if weights else ": only its settings and tokenizer. A real run also fetches its weights."
+    progress.say(f"Fetching {name} from huggingface.co{rest}")
     try:
         # The weights come last, so that their presence shows a finished download.
         for patterns in (SMALL_FILES, ["*.safetensors"], ["*pytorch_model*.bin"]):
             folder = Path(
                 snapshot_download(name, revision=commit, allow_patterns=patterns, ignore_patterns=OTHER_RUNTIMES)
             )
-            if patterns is not SMALL_FILES and any(folder.rglob(patterns[0])):
+            if not weights or (patterns is not SMALL_FILES and any(folder.rglob(patterns[0]))):
                 return folder
     except Exception as error:  # the hub's client raises its own, its HTTP library's and the system's errors
         raise _unavailable(name, error) from error

@@ -30,6 +30,17 @@ def check_is_llm(files: ModelFiles) -> None:
 
 
 @start_up()
+def count_weights(files: ModelFiles) -> int:
+    """From the model's settings alone."""
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+    with loading(files), torch.device("meta"):
+        config = AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+        kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        return kind.from_config(config, trust_remote_code=False).num_parameters()
+
+
+@start_up()
 def load_runner(files: ModelFiles, hardware: Hardware, usage: Usage) -> Runner:
     from likewise.llms.local.plain import PlainRunner
 
