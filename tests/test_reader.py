@@ -11,6 +11,7 @@ import torch
 import likewise
 from likewise import backends
 from likewise.auto import reader_choice
+from likewise.auto.codes import is_code
 from likewise.auto.head.reading import names_tell, statements_of
 from likewise.encoders import reader
 from likewise.encoders.deberta import PackedDeberta
@@ -145,6 +146,15 @@ def test_statements_leave_out_names_that_are_codes():
     claims = ["feature request", "a complaint", "spam: unwanted advertising"]
     assert statements_of(task) == [f"This text is {claim}." for claim in claims]
     assert names_tell(task) and not names_tell(Task(["yes", "no"], ["", ""]))
+
+
+def test_only_short_capitals_leave_doubt_whether_a_name_is_a_code():
+    for answers, names in {
+        (True, True): ["0", "K3", "yes", "LABEL_1", "class B"],
+        (False, True): ["JOY", "ENTY", "C API"],
+        (False, False): ["joy", "no refund", "BILLING", "好"],
+    }.items():
+        assert {(is_code(name), is_code(name, if_in_doubt=True)) for name in names} == {answers}
 
 
 def test_packed_deberta_agrees_with_transformers(tmp_path):

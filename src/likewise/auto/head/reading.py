@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from likewise.auto.codes import is_code
 from likewise.auto.head.base import ClassHead
 from likewise.auto.head.blocks import blocks
 from likewise.auto.head.calibration import Calibration
@@ -19,7 +20,6 @@ from likewise.targets.classes import predictions_of, probabilities_in
 from likewise.task import Task
 
 ROWS_TO_SCALE, SOURCE_ROWS = 1000, 300
-CODES = {"yes", "no", "true", "false", "class", "label", "category", "group", "other"}
 FROM_NAMES = Calibration(0.65, -0.25)  # tuned with the constants of `mixing`
 LEARNER_SHARE = 0.92  # of the reader's accuracy, that the encoder's head reaches by learning from it
 
@@ -37,18 +37,13 @@ def _claim(name: str, description: str) -> str:
     name = name.lower() if name.isupper() or name.istitle() else name
     if not description:
         return name
-    return description if _is_code(name) else f"{name}: {description}"
+    return description if is_code(name) else f"{name}: {description}"
 
 
 def names_tell(task: Task) -> bool:
     """Whether the labels say what they mean, all but one perhaps, as "0" or "yes" do not."""
-    codes = [_is_code(name) and not about for name, about in zip(task.labels, task.descriptions, strict=True)]
+    codes = [is_code(name) and not about for name, about in zip(task.labels, task.descriptions, strict=True)]
     return sum(codes) < 2
-
-
-def _is_code(name: str) -> bool:
-    words = "".join(letter if letter.isalpha() else " " for letter in name.casefold()).split()
-    return all(word in CODES or (len(word) < 3 and word.isascii()) for word in words)
 
 
 @dataclass(frozen=True)

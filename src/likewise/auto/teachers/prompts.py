@@ -1,7 +1,6 @@
 """Prompts for a served model: a part that never changes, then demonstrations for one group of rows, then its rows."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise.auto.codes import is_code
 from likewise.auto.teachers.shortlists import DEMONSTRATION_WORDS, ROW_WORDS, spoken
 from likewise.llms.protocol import LLM, Choice
 from likewise.llms.served.budget import estimate_tokens
@@ -23,7 +23,6 @@ ANSWER_TOKENS = 14  # that a row's answer takes
 FIXED_TOKENS, MOST_FIXED = 2000, 4  # for demonstrations of every label: in all, and of one label
 NEAR_SHARE, MOST_NEAR = 0.75, 2  # demonstrations for a group: per row, and of one label
 NONE_FITS = "none of these fits"
-WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 class Demonstrations:
@@ -143,10 +142,8 @@ class Prompter:
         return "\n".join(lines) + "\n"
 
     def _is_coded(self, label: int) -> bool:
-        return not (
-            self.task.descriptions[label]
-            or any(not word.isupper() or len(word) > 4 for word in WORD.findall(self.names[label]))
-        )
+        """A needless example costs only a few tokens, so a doubtful name counts as a code."""
+        return not self.task.descriptions[label] and is_code(self.names[label], if_in_doubt=True)
 
     def _demonstration(self, item: Item, answer: Any, under: int | None = None) -> str:
         """Under its only label, a row needs no more."""
