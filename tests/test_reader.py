@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 from functools import cache
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import torch
 
 import likewise
-from likewise import backends
+from likewise import backends, progress
 from likewise.auto import reader_choice
 from likewise.auto.codes import is_code
 from likewise.auto.head.reading import names_tell, statements_of
@@ -126,7 +127,7 @@ def test_a_weak_local_llm_changes_nothing():
 def test_the_cut_of_a_long_text_is_stated_and_its_end_is_read():
     long = "The parcel came on Tuesday in a brown box. " * 30 + "In the end, I absolutely love it."
     result = label([*ROWS, (long, "positive")], labels=list(TONES))
-    assert "last 32 tokens of 1 long" in result.remarks[-1]
+    assert "last 32 tokens of 1 long text." in result.remarks[-1]
     assert result.predicted[-1] == "positive"
 
 
@@ -174,3 +175,14 @@ def test_packed_deberta_agrees_with_transformers(tmp_path):
 
 def test_a_dry_run_that_would_ask_no_llm_does_not_wait_for_the_reader():
     assert READER not in likewise.estimate(partly_labelled(ROWS, 0), labels=list(TONES), encoder=ENCODER)
+
+
+def test_the_reader_is_announced_before_it_reads_and_its_progress_counts_rows(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "LOG_EVERY", 0)
+    monkeypatch.setattr(reader, "PAIRS_AT_ONCE", 32)
+    chance = random.Random(1)
+    label([(text, chance.choice(list(TONES))) for text, _ in topic_rows(90)], 50, progress=True, no_cache=True)
+    lines = (
+        r"a second model reads.*\n.* first reads 50 rows: about \d+ .*\n(Reading rows: \d+ of 50,.*\n)+It does not help"
+    )
+    assert re.search(lines, capsys.readouterr().err)

@@ -60,6 +60,20 @@ class Backends:
             _ = self.encoder
         if self.asking.names_llm:
             _ = self.llm
+        elif not self.asking.allows_llm:
+            self.remark_on_unused_options()
+
+    def remark_on_unused_options(self) -> None:
+        """Once it is known whether the job asks an LLM."""
+        if "llm" in self.in_use:
+            return
+        if getattr(self.options, "instruction", None):
+            remark(
+                "--instruction changes nothing here, since no LLM is asked. "
+                "To say what a label means, describe it in --labels, as 'name: description'."
+            )
+        if self.asking.allows_llm and self.asking.llm_rows is not None:
+            remark("--llm-rows changes nothing here, since no LLM is asked. Name one with --llm.")
 
     def named(self, name: str, kind: Callable[[ModelFiles, Hardware, Cache], Backend]) -> Backend:
         """Any other model, opened once for the job."""

@@ -23,6 +23,7 @@ from likewise.tables.files import check_output, paths_among, write_table
 from likewise.tables.frames import extend_like, library_of, take_like
 from likewise.tables.records import to_records
 from likewise.tables.table import Column, Table, as_text, folded
+from likewise.wording import counted
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _shuffled(candidates: list[Any], call: PickCall | AuditCall, kind: str) -> l
     if not candidates:
         raise InputError(f"No row {kind}, so there is none to choose.")
     if call.n > len(candidates):
-        remark(f"Only {len(candidates):,} rows can be chosen, so the sheet has them all.")
+        remark(f"Only {counted(len(candidates), 'row')} can be chosen, so the sheet has no more.")
     return random.Random(call.seed).sample(candidates, len(candidates))
 
 

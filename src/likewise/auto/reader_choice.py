@@ -13,10 +13,12 @@ from likewise.auto.head.mixing import FEWEST_FOR_TRIAL
 from likewise.auto.head.reading import Read, ReaderHead, names_tell, statements_of, weighing_rows
 from likewise.auto.head.stacking import log_likelihood
 from likewise.auto.model import Model
-from likewise.encoders.reader import FIRST_TOKENS, LAST_TOKENS, MULTILINGUAL_READER, READER, Reader
+from likewise.encoders.reader import FIRST_TOKENS, LAST_TOKENS, MULTILINGUAL_READER, READER, READER_WEIGHTS, Reader
 from likewise.errors import InputError
+from likewise.llms.speed import forward_seconds
 from likewise.predictions import Item
 from likewise.remarks import remark
+from likewise.wording import counted
 
 MOST_LABELS = 12  # each row is read once for every label
 CPU_TOKENS, GPU_TOKENS = 1_000_000, 50_000_000  # that a job reads at most: a few minutes
@@ -43,15 +45,20 @@ def with_reader(model: Model, rows: int) -> Model:
         return model
     tokens = CPU_TOKENS if backends.hardware.on_cpu else GPU_TOKENS
     examples = _affordable(weighing_rows(base)[0].items, statements, EXAMPLES_SHARE * tokens)
-    read = Read.of(reader, statements, examples) if base.validation and len(examples) >= FEWEST_FOR_TRIAL else None
-    if read and not _wins_trial(ReaderHead.fit(base, read)):
-        return model
-    part = _affordable(base.sample, statements, tokens)
-    progress.say(f"These labels do not follow topic, so {reader.name} reads {len(part):,} rows.")
+    part, read = _affordable(base.sample, statements, tokens), None
+    progress.say(f"Topic alone may not settle these labels, so a second model reads the texts: {reader.name}.")
+    if base.validation and len(examples) >= FEWEST_FOR_TRIAL:
+        _announce("To see if it helps, it first reads", examples, statements, reader)
+        read = Read.of(reader, statements, examples)
+        if not _wins_trial(ReaderHead.fit(base, read)):
+            progress.say("It does not help, so it is left out.")
+            return model
+    unread = [item for item in part if item not in read.rows] if read else [*part, *examples]
+    _announce("It helps, so it reads" if read else "It reads", unread, statements, reader)
     read = read.including(part) if read else Read.of(reader, statements, [*part, *examples] or base.labelled.items[:50])
     if cut := int(read.cut.sum()):
         remark(
-            f"The reader saw only the first {FIRST_TOKENS} and last {LAST_TOKENS} tokens of {cut:,} long texts. "
+            f"The reader saw only the first {FIRST_TOKENS} and last {LAST_TOKENS} tokens of {counted(cut, 'long text')}. "
             "The encoder read further."
         )
     head = ReaderHead.fit(base, read)
@@ -94,6 +101,16 @@ def _wins_trial(head: ReaderHead) -> bool:
 def _affordable(items: Sequence[Item], statements: list[str], tokens: float) -> list[Item]:
     """A random part, which stays the same as more rows get labels, so that a second run finds it in the cache."""
     items = sorted(items, key=lambda text: hashlib.blake2b(text.encode(errors="surrogatepass")).digest())
+    return items[: np.searchsorted(np.cumsum(_tokens(items, statements)), tokens, "right")]
+
+
+def _tokens(items: Sequence[Item], statements: list[str]) -> np.ndarray:
+    """That each item takes to read, roughly."""
     lengths = np.minimum([len(text) / 4 for text in items], FIRST_TOKENS + LAST_TOKENS)
-    costs = lengths * len(statements) + sum(len(statement) / 4 + 4 for statement in statements)
-    return items[: np.searchsorted(np.cumsum(costs), tokens, "right")]
+    return lengths * len(statements) + sum(len(statement) / 4 + 4 for statement in statements)
+
+
+def _announce(opening: str, items: Sequence[Item], statements: list[str], reader: Reader) -> None:
+    if items and progress.is_shown():
+        seconds = forward_seconds(_tokens(items, statements).sum(), READER_WEIGHTS, reader.hardware)
+        progress.say(f"{opening} {counted(len(items), 'row')}: about {progress.duration(seconds)}, unless cached.")

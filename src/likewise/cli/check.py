@@ -11,6 +11,7 @@ from likewise.cli import flags
 from likewise.cli.printing import percent, print_table
 from likewise.cli.sheets import force_option, sheet_output
 from likewise.progress import say
+from likewise.wording import counted
 
 
 @click.command(short_help="Find the given labels most likely to be wrong.")
@@ -35,5 +36,6 @@ def check(table: Path, output: Path, force: bool, **given: Any) -> None:
         )
         rows = ([*pair, round(one["rows"])] for pair, one in zip(names, sheet.confused, strict=True))
         print_table(["given", "suggested", "rows"], rows, left=2)
-    say(f"Wrote {len(sheet.rows):,} rows to {output}. Where a label is wrong, put the right one in `correction`.")
+    rows_written = counted(len(sheet.rows), "row")
+    say(f"Wrote {rows_written} to {output}. Where a label is wrong, put the right one in `correction`.")
     say("Then give the sheet as --examples: its corrections overrule the table's labels.")

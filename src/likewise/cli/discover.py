@@ -10,6 +10,7 @@ from likewise.calls import DiscoverCall
 from likewise.cli import flags
 from likewise.cli.printing import print_table
 from likewise.progress import say
+from likewise.wording import counted, shortened
 
 SHOWN = 20  # labels
 
@@ -24,6 +25,6 @@ def discover(table: Path, output: Path, **given: Any) -> None:
     if not found:
         say(f"The existing labels cover every group of rows, so {output} lists no label.")
         return
-    print_table(["label", "rows"], [(one["label"], f"{one['rows']:,}") for one in found.table[:SHOWN]])
-    count = f"{len(found):,} label{'s' * (len(found) > 1)}"
+    print_table(["label", "rows"], [(one["label"], f"{one['rows']:,}") for one in shortened(found.table, SHOWN)])
+    count = counted(len(found), "label")
     say(f"Wrote {count} to {output}. Rename, merge or drop them there, add any of your own, then use it as --labels.")

@@ -12,8 +12,9 @@ from likewise.calls import EvaluateCall
 from likewise.cli import flags
 from likewise.cli.printing import percent, print_table
 from likewise.errors import listing
+from likewise.wording import counted, shortened
 
-CLASSES_SHOWN = 10
+CLASSES_SHOWN = DOUBTED_SHOWN = 10
 
 
 @click.command(short_help="Score a labelled table against right answers.")
@@ -39,7 +40,7 @@ def _print_aimed(figures: dict[str, Any]) -> None:
         return f"{percent(value)}%"
 
     for name, one in figures["for"].items():
-        click.echo(f"{name!r} was predicted for {one['predicted']:,} rows. Right: {span(one['found'])}.")
+        click.echo(f"{name!r} was predicted for {counted(one['predicted'], 'row')}. Right: {span(one['found'])}.")
         click.echo(f"Missed: {span(one['missed'])}.")
         for key in ("precision", "recall"):
             if one[key]:
@@ -78,17 +79,16 @@ def _print_figures(figures: dict[str, Any]) -> None:
         else:
             click.echo(f"These rows show no confidence above which {wanted} are right. Checking more may find one.")
     weakest = sorted(figures["classes"].items(), key=lambda pair: pair[1]["f1"])
-    click.echo(f"\nThe {CLASSES_SHOWN} weakest labels (--json has all):" if len(weakest) > CLASSES_SHOWN else "")
-    rows = (
-        [name, one["rows"], *(percent(one[key]) for key in ("precision", "recall", "f1"))]
-        for name, one in weakest[:CLASSES_SHOWN]
-    )
+    shown = shortened(weakest, CLASSES_SHOWN)
+    click.echo(f"\nThe {len(shown)} weakest of {len(weakest):,} labels (--json has all):" if shown != weakest else "")
+    rows = ([name, one["rows"], *(percent(one[key]) for key in ("precision", "recall", "f1"))] for name, one in shown)
     print_table(["label", "rows", "precision", "recall", "F1"], rows)
     if figures.get("confused"):
         click.echo("\nMost confused:")
         print_table(["right answer", "predicted", "rows"], (pair.values() for pair in figures["confused"][:5]), left=2)
     if doubted := figures["doubted"]:
-        click.echo(f"\nGiven labels that look wrong ({len(doubted):,}):")
+        first = shortened(doubted, DOUBTED_SHOWN)
+        click.echo(f"\nGiven labels that look wrong ({len(doubted):,}{'; --json has all' * (first != doubted)}):")
         print_table(
-            ["given", "likelier", "row"], ([one["given"], one["likelier"], one["row"]] for one in doubted[:10]), left=2
+            ["given", "likelier", "row"], ([one["given"], one["likelier"], one["row"]] for one in first), left=2
         )

@@ -22,9 +22,6 @@ def of(*groups: Any, without: tuple[str, ...] = ()) -> Decorator:
         declared = {
             one.name: one for group in groups for one in fields(group) if one.metadata and one.name not in without
         }
-        if any(one.metadata.get("hidden") for one in declared.values()):
-            settings: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False, "callback": _show_all}
-            command = click.option("--help-all", help="Show every option.", **settings)(command)
         for name, one in reversed(declared.items()):
             settings = dict(one.metadata)
             if one.default and one.default is not MISSING:
@@ -43,6 +40,13 @@ def output(help_text: str, metavar: str = "FILE") -> Decorator:
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def add_help_all(command: click.Command) -> None:
+    """Every command takes it. Only one that hides some options lists it."""
+    hides = any(isinstance(option, click.Option) and option.hidden for option in command.params)
+    settings: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False, "callback": _show_all}
+    command.params.append(click.Option(["--help-all"], help="Show every option.", hidden=not hides, **settings))
 
 
 def _show_all(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

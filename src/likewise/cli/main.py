@@ -14,7 +14,7 @@ from likewise.cli.check import check
 from likewise.cli.compare import compare
 from likewise.cli.discover import discover
 from likewise.cli.evaluate import evaluate
-from likewise.cli.flags import refuse_repeats
+from likewise.cli.flags import add_help_all, refuse_repeats
 from likewise.cli.label import label
 from likewise.cli.predict import predict
 from likewise.cli.report import report
@@ -60,6 +60,8 @@ def main() -> None:
     """
 
 
+add_help_all(main)
 for command in (label, discover, pick, review, audit, evaluate, shares, check, report, predict, compare, cache):
     refuse_repeats(command)
+    add_help_all(command)
     main.add_command(command)

@@ -9,6 +9,7 @@ import likewise
 from likewise.calls import AuditCall, PickCall
 from likewise.cli import flags
 from likewise.progress import say
+from likewise.wording import counted
 
 sheet_output = flags.output("The sheet to write. In xlsx, label cells get a drop-down list.")
 force_option = click.option("--force", is_flag=True, help="Overwrite the sheet if it exists.")
@@ -27,7 +28,7 @@ def pick(table: Path, output: Path, force: bool, **given: Any) -> None:
     check_output(output, files_of(table, PickCall(table, **flags.given(given))), "sheet", force=force)
     sheet = likewise.pick(table, progress=True, **flags.given(given))
     sheet.save(output, force=force)
-    say(f"Wrote {len(sheet.rows):,} rows to {output}. Fill in its last column, then use it as --examples.")
+    say(f"Wrote {counted(len(sheet.rows), 'row')} to {output}. Fill in its last column, then use it as --examples.")
 
 
 @click.command(short_help="Draw a random sample to check by hand.")
@@ -42,7 +43,8 @@ def audit(file: Path, output: Path, force: bool, **given: Any) -> None:
     check_output(output, [file], "sheet", force=force)
     sheet = likewise.audit(file, progress=True, **flags.given(given))
     sheet.save(output, force=force)
-    say(f"Wrote {len(sheet.rows):,} rows to {output}. Fill in its last column from the top, skipping none, then run:")
+    rows = counted(len(sheet.rows), "row")
+    say(f"Wrote {rows} to {output}. Fill in its last column from the top, skipping none, then run:")
     same = {name: given[name] for name in ("text", "pair", "encoding", "prefix")}
     rest = flags.command_line(output, against=file, gold=given["label"], **same)
     say(f"  likewise evaluate {rest}{' --multi' * given['multi']}")

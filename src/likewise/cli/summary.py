@@ -4,18 +4,20 @@ from pathlib import Path
 from typing import Any
 
 from likewise.progress import duration, say
+from likewise.wording import counted, shortened
 
 LABELS_SHOWN = 8
 
 
 def say_summary(stats: dict[str, Any], output: Path) -> None:
     labelled = stats["rows"] - stats["unlabelled"]
-    say(f"Labelled {labelled:,} of {stats['rows']:,} rows in {duration(stats['seconds'])}. Wrote {output}.")
+    say(f"Labelled {labelled:,} of {_rows(stats['rows'])} in {duration(stats['seconds'])}. Wrote {output}.")
     counts = list(stats["labels"].items())
-    width = max(len(name[:40]) for name, _ in counts[:LABELS_SHOWN])
-    for name, count in counts[:LABELS_SHOWN]:
+    shown = shortened(counts, LABELS_SHOWN)
+    width = max(len(name[:40]) for name, _ in shown)
+    for name, count in shown:
         say(f"  {name[:40]:<{width}} {count:>8,}")
-    if rest := counts[LABELS_SHOWN:]:
+    if rest := counts[len(shown) :]:
         say(f"  and {len(rest):,} more labels, with {sum(count for _, count in rest):,} between them")
     say(
         "Decided by: " + (", ".join(f"{who} {count:,}" for who, count in stats["decided_by"].items()) or "nobody") + "."
@@ -23,7 +25,8 @@ def say_summary(stats: dict[str, Any], output: Path) -> None:
     for note, count in list(stats["notes"].items())[:5]:
         say(f"Note on {_rows(count)}: {note}.")
     if llm := stats.get("llm"):
-        say(f"LLM: {_spending(llm)}" + (f"; {llm['cached']:,} answers came from the cache." if llm["cached"] else "."))
+        cached = f"; {counted(llm['cached'], 'answer')} came from the cache" if llm["cached"] else ""
+        say(f"LLM: {_spending(llm)}{cached}.")
     if "asking_more" in (figures := stats.get("figures", {})):
         before, after = figures["accuracy_without_llm"], figures["accuracy_with_llm"]
         say(f"Estimated accuracy: {f'{before:.1%} without the LLM, ' * bool(before)}{after:.1%} with it.")
@@ -50,12 +53,15 @@ def _next_step(stats: dict[str, Any]) -> str:
         return "measure the accuracy on a random sample, with `likewise audit`."
     step = "label the rows that `likewise pick` chooses and run again, or measure the accuracy with `likewise audit`."
     if offer := stats.get("figures", {}).get("llm_would_take"):
-        step += f" Or add --llm local: about {duration(offer['seconds'])} here for the {offer['rows']:,} least sure."
+        step += (
+            f" Or add --llm local: about {duration(offer['seconds'])} here for the {offer['rows']:,} least sure. "
+            "Expect little of it: 0.5 to 1.5 points of accuracy with examples of many labels, or else perhaps none."
+        )
     return step
 
 
 def say_estimate(stats: dict[str, Any]) -> None:
-    say(f"Dry run, nothing sent: {_rows(stats['rows_to_label'])} to label, {stats['examples']:,} examples.")
+    say(f"Dry run, nothing sent: {_rows(stats['rows_to_label'])} to label, {counted(stats['examples'], 'example')}.")
     if llm := stats.get("llm"):
         say(
             f"{llm['name']} would get {_rows(stats['llm_rows'])}: about {_spending(llm)}, "
@@ -76,8 +82,8 @@ def _price(spent: dict[str, Any]) -> str:
 def _spending(llm: dict[str, Any]) -> str:
     cost = f", costing {llm['cost']:,.4f}" if "cost" in llm else ""
     tokens = f"{llm['prompt_tokens']:,} prompt and {llm['completion_tokens']:,} completion tokens"
-    return f"{llm['requests']:,} requests, {tokens}{cost}"
+    return f"{counted(llm['requests'], 'request')}, {tokens}{cost}"
 
 
 def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return counted(count, "row")

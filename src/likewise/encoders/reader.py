@@ -1,5 +1,6 @@
 """The zero-shot reader: an inference model that judges whether a text supports a statement about it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ READER = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 MULTILINGUAL_READER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 FIRST_TOKENS, LAST_TOKENS = 96, 32  # of a longer text, which is read once for every statement
 STATEMENT_TOKENS = 64
+READER_WEIGHTS = 85e6  # that each token is multiplied by, in either reader
 PAIRS_AT_ONCE = 512  # between saves to the cache; on a GPU, more
 INT8_COSINE = 0.99  # a reader whose int8 states lie further from its own is run without
 RECIPE = 1  # part of every cache key: raise it when a reading changes
@@ -75,13 +77,16 @@ class Reader(LoadsLazily):
         """A record is "cut", the score, then the state."""
         order = sorted(range(len(pairs)), key=lambda place: len(pairs[place][0]), reverse=True)
         step = PAIRS_AT_ONCE * int(np.clip(self.hardware.scale, 1, 16))
-        with progress.bar("Reading", len(pairs)) as advance:
+        unread = Counter(text for text, _ in pairs)  # statements, of each text
+        with progress.bar("Reading rows", len(unread)) as advance:
             for places in (order[start : start + step] for start in range(0, len(order), step)):
                 start, (tokens, cut) = work_clock(), self._tokenize([pairs[place] for place in places])
                 records: dict[int, np.ndarray] = {}
                 for batch, read in self._batches(tokens):
                     records.update(zip(batch, read, strict=True))
-                    advance(len(batch))
+                    texts = Counter(pairs[places[i]][0] for i in batch)
+                    unread.subtract(texts)
+                    advance(sum(not unread[text] for text in texts))
                 self.usage.texts += len(places)
                 self.usage.tokens += sum(map(len, tokens))
                 self.usage.seconds += work_clock() - start

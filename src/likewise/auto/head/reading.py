@@ -9,7 +9,7 @@ import numpy as np
 
 from likewise.auto.codes import is_code
 from likewise.auto.head.base import ClassHead
-from likewise.auto.head.blocks import blocks
+from likewise.auto.head.blocks import BLOCK_ROWS, blocks
 from likewise.auto.head.calibration import Calibration
 from likewise.auto.head.classes import RidgeHead
 from likewise.auto.head.mixing import Evidence, Mixer, Scaling
@@ -62,10 +62,10 @@ class Read:
     def of(cls, reader: Reader, statements: list[str], items: Sequence[Item]) -> "Read":
         """The first rows set the scale."""
         items = list(dict.fromkeys(items))
-        first = reader.read(items[:ROWS_TO_SCALE], statements)
-        scaling, rows = Scaling.fit(first.scores, first.states), {item: i for i, item in enumerate(items)}
+        first, rows = reader.read(items[:BLOCK_ROWS], statements), {item: i for i, item in enumerate(items)}
+        scaling = Scaling.fit(first.scores[:ROWS_TO_SCALE], first.states[:ROWS_TO_SCALE])
         parts = [(scaling.scores(first.scores), scaling.vectors(first.states).astype(np.float16), first.cut)]
-        parts += _read(reader, statements, scaling, items[ROWS_TO_SCALE:])
+        parts += _read(reader, statements, scaling, items[BLOCK_ROWS:])
         return cls(reader, statements, scaling, rows, *map(np.concatenate, zip(*parts, strict=True)))
 
     def including(self, items: Sequence[Item]) -> "Read":
