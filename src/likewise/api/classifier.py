@@ -22,6 +22,7 @@ from likewise.tables.table import Column, Table, as_text
 from likewise.targets.classes import probabilities_in
 from likewise.targets.labels import label_key
 from likewise.targets.multi import MULTI, indicators
+from likewise.wording import counted
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -66,6 +67,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         job = read_job(Table([Column("text", texts), Column("label", labels)], "X and y"), options, answered=True)
         model = fit(job.task, job.open_items(), open_backends(job, options))
+        model.head.backends.remark_on_unused_options()
         values, answers = job.labels.values, job.task.examples.answers
         mixed = len({isinstance(value, str) for value in values}) > 1
         if matrix is None:
@@ -113,7 +115,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         filled = [text for text in texts if text]
         found = self._model.predict(filled, llm_rows(self._model.head.backends, len(filled), 1.0), probabilities=True)
         if failures := [one.failure for one in found if one.failure]:
-            remark(f"The encoder decided {len(failures):,} rows alone: {failures[0]}.")
+            remark(f"The encoder decided {counted(len(failures), 'row')} alone: {failures[0]}.")
         in_turn, blank = iter(found), Prediction(probabilities=self._priors)
         return [next(in_turn) if text else blank for text in texts]
 

@@ -19,6 +19,7 @@ from likewise.predictions import flat
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text
 from likewise.targets.labels import unpadded_key
+from likewise.wording import counted
 
 AUDIT_KEY = "audit_key"
 # The row's turn in the draw, the draw's size and mark, the row's place in the table, its seal, and any label aimed at.
@@ -141,7 +142,7 @@ def _check_drawn_from(
     now_given = [row for row, some in enumerate(matches) if some and all(spoilt[match] for match in some)]
     if now_given and (any(keys) or not is_census):
         raise InputError(
-            f"{len(now_given):,} rows of {sheet.title} were given to {title} as examples, "
+            f"The examples of {title} include {counted(len(now_given), 'row')} of {sheet.title}, "
             f"so the sheet no longer measures its accuracy. {DRAW_AGAIN}"
         )
     if not any(keys) and not is_census:

@@ -9,6 +9,7 @@ from likewise.predictions import Item
 from likewise.remarks import remark
 from likewise.tables.table import Table, as_text, unescaped
 from likewise.targets.labels import INVISIBLE, SHEET_ERRORS
+from likewise.wording import counted
 
 ROW_KEY = "row_key"
 NOT_PLAIN = re.compile(r"[^ -~]|\?")  # what a legacy encoding may have turned into question marks
@@ -57,7 +58,8 @@ def match_rows(
             matches.append([own for own in same_key if _may_be_copy(text, items[own], key)])
     if astray:
         remark(
-            f"In {len(astray):,} rows, such as {sheet.row_name(astray[0])}, the {ROW_KEY} is that of another text. "
+            f"In {counted(len(astray), 'row')}, such as {sheet.row_name(astray[0])}, "
+            f"the {ROW_KEY} is that of another text. "
             "Each label goes with the text beside it. If one column was sorted alone, check the sheet."
         )
     return matches

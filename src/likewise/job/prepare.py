@@ -23,6 +23,7 @@ from likewise.targets.base import Target
 from likewise.targets.labels import LabelSet, gather_labels, label_key
 from likewise.targets.registry import chosen_target
 from likewise.task import Task
+from likewise.wording import counted
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,8 @@ def _remark_on_conflicts(table: Table, items: list[Item | None], given: list[Any
     ]
     if conflicts:
         earlier, later = conflicts[0]
-        others = f" {len(conflicts) - 1:,} more rows conflict in this way." if len(conflicts) > 1 else ""
+        more = counted(len(conflicts) - 1, "more row conflicts", "more rows conflict")
+        others = f" {more} in this way." if len(conflicts) > 1 else ""
         remark(
             f"One text has two labels, in row {table.number(earlier) + table.first_row:,} and {table.row_name(later)}. "
             f"Each row keeps its own.{others}"

@@ -89,6 +89,7 @@ def _at_most(stats: dict[str, Any], figures: dict[str, Any], options: Options) -
 def job_stats(
     job: Job, options: Options, backends: Backends, usages: Mapping[str, Any], counts: RowCounts, to_label: int
 ) -> dict[str, Any]:
+    backends.remark_on_unused_options()
     stats = {"method": options.method, "examples": len(job.task.examples), **row_stats(job, counts, to_label)}
     stats |= {} if options.examples is None else {"example_files": job.example_counts}
     stats |= model_stats(backends, usages, counts)

@@ -40,7 +40,9 @@ def check_writable(path: Path, others: Iterable[Path] = (), role: Role = "other"
     if path.exists() and role == "sheet" and not force:
         raise InputError(f"{path} exists, and may hold someone's labels. Choose another name, or add --force.")
     if path.exists() and role != "sheet" and _recorded(path).get("role") == "sheet":
-        raise InputError(f"{path} is a sheet from pick or audit, and may hold someone's labels. Choose another name.")
+        raise InputError(
+            f"{path} is a sheet from pick, audit or check, and may hold someone's labels. Choose another name."
+        )
 
 
 @contextmanager
