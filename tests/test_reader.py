@@ -14,6 +14,7 @@ from likewise import backends, progress
 from likewise.auto import reader_choice
 from likewise.auto.codes import is_code
 from likewise.auto.head.reading import names_tell, statements_of
+from likewise.auto.head.unshown import likely_share
 from likewise.encoders import reader
 from likewise.encoders.deberta import PackedDeberta
 from likewise.encoders.reader import READER
@@ -88,6 +89,30 @@ def test_topics_fetch_neither_the_reader_nor_an_llm(monkeypatch, topics, kept):
     monkeypatch.setattr(backends, "find_model", lambda name: fetched.append(name) or find_model(name))
     label(topic_rows(120, names), kept, labels=names)
     assert fetched == [ENCODER]
+
+
+@pytest.mark.parametrize("kept", [20, 50])
+def test_a_listed_label_that_no_row_has_takes_few_rows(kept):
+    predicted = label(kept=kept, labels=[*TONES, "an opinion"]).predicted[kept:]
+    assert predicted.count("an opinion") < 0.1 * len(predicted)  # by its name alone, it gets a quarter
+    assert accuracy(predicted, ROWS[kept:]) > 0.85
+
+
+@pytest.mark.parametrize("kept", [6, 20])
+def test_a_common_label_is_found_though_only_the_other_was_labelled(kept):
+    examples = [row for row in ROWS if row[1] == "positive"][:kept]
+    rest = [row for row in ROWS if row not in examples]
+    assert accuracy(label(examples + rest, kept, labels=list(TONES)).predicted[kept:], rest) > 0.8
+
+
+def test_a_share_is_what_the_reader_names_beyond_its_mistakes():
+    def share(in_table, in_examples, examples):
+        return likely_share(np.arange(1000) < 1000 * in_table, np.arange(examples) < examples * in_examples, 4)
+
+    assert share(0.15, 0.15, 200) < share(0.15, 0.15, 20) < 0.1
+    assert share(0.15, 0.15, 200) < 0.05
+    assert 0.3 < share(0.4, 0.1, 200) < 0.6
+    assert share(0.0, 0.0, 5000) < 0.02 and share(1.0, 0.0, 5000) > 0.9
 
 
 def test_a_reader_that_fails_its_trial_reads_only_the_examples():
@@ -180,9 +205,7 @@ def test_a_dry_run_that_would_ask_no_llm_does_not_wait_for_the_reader():
 def test_the_reader_is_announced_before_it_reads_and_its_progress_counts_rows(monkeypatch, capsys):
     monkeypatch.setattr(progress, "LOG_EVERY", 0)
     monkeypatch.setattr(reader, "PAIRS_AT_ONCE", 32)
-    chance = random.Random(1)
-    label([(text, chance.choice(list(TONES))) for text, _ in topic_rows(90)], 50, progress=True, no_cache=True)
-    lines = (
-        r"a second model reads.*\n.* first reads 50 rows: about \d+ .*\n(Reading rows: \d+ of 50,.*\n)+It does not help"
-    )
+    chance = random.Random(0)
+    label([(text, chance.choice(list(TONES))) for text, _ in topic_rows(80)], 60, progress=True, no_cache=True)
+    lines = r"second model reads.*\n.* reads (\d+) rows: about \d+ .*\n(Reading rows: \d+ of \1,.*\n)+It does not help"
     assert re.search(lines, capsys.readouterr().err)

@@ -18,6 +18,7 @@ from likewise.errors import InputError
 from likewise.llms.speed import forward_seconds
 from likewise.predictions import Item
 from likewise.remarks import remark
+from likewise.targets.classes import probabilities_in
 from likewise.wording import counted
 
 MOST_LABELS = 12  # each row is read once for every label
@@ -28,6 +29,7 @@ TOPICAL = 0.6
 FEWEST_TO_JUDGE = 20  # held-out examples
 GOOD_ENOUGH, GOOD_ENOUGH_FOR_TOPICS = 0.95, 0.75  # the head's accuracy on those
 SOME_GAIN, CLEAR_GAIN = 2.0, 7.0  # in their log-likelihood
+TRIAL_ROWS, WORTH_FINDING = 200, 0.05  # of the table, where a label has no example; and the share of such labels
 
 
 def with_reader(model: Model, rows: int) -> Model:
@@ -48,8 +50,9 @@ def with_reader(model: Model, rows: int) -> Model:
     part, read = _affordable(base.sample, statements, tokens), None
     progress.say(f"Topic alone may not settle these labels, so a second model reads the texts: {reader.name}.")
     if base.validation and len(examples) >= FEWEST_FOR_TRIAL:
-        _announce("To see if it helps, it first reads", examples, statements, reader)
-        read = Read.of(reader, statements, examples)
+        tried = part[: TRIAL_ROWS if base.unshown.any() else 0]
+        _announce("To see if it helps, it first reads", [*examples, *tried], statements, reader)
+        read = Read.of(reader, statements, [*examples, *tried])
         if not _wins_trial(ReaderHead.fit(base, read)):
             progress.say("It does not help, so it is left out.")
             return model
@@ -58,8 +61,8 @@ def with_reader(model: Model, rows: int) -> Model:
     read = read.including(part) if read else Read.of(reader, statements, [*part, *examples] or base.labelled.items[:50])
     if cut := int(read.cut.sum()):
         remark(
-            f"The reader saw only the first {FIRST_TOKENS} and last {LAST_TOKENS} tokens of {counted(cut, 'long text')}. "
-            "The encoder read further."
+            f"The reader saw only the first {FIRST_TOKENS} and last {LAST_TOKENS} tokens "
+            f"of {counted(cut, 'long text')}. The encoder read further."
         )
     head = ReaderHead.fit(base, read)
     return replace(model, head=head if len(part) >= rows else head.with_learner(model.known))
@@ -87,12 +90,15 @@ def follows_topic(head: RidgeHead) -> bool:
 
 
 def _wins_trial(head: ReaderHead) -> bool:
-    base = head.base
-    if base.unshown.any():  # the examples cannot show what it does for a label that has none
-        return names_tell(head.task)
+    """By finding a label that has no example in the table, or by doing better on the held-out examples."""
+    base, shown = head.base, ~head.base.unshown
+    if not shown.all():
+        found = probabilities_in(head.predict(head.read.among(base.sample)), len(shown))[:, ~shown]
+        if shown.sum() == 1 or found.sum() >= WORTH_FINDING * len(found):  # examples of one label cannot judge it
+            return True
     places = {item: place for place, item in enumerate(base.validation.items)}
-    before = base.validation_probabilities[[places[item] for item in head.validation.items]]
-    after, labels = head.validation_probabilities, np.array(head.validation.answers)
+    before = base.validation_probabilities[[places[item] for item in head.validation.items]] * shown
+    after, labels = head.validation_probabilities * shown, np.array(head.validation.answers)
     gain = log_likelihood(np.log(after + 1e-9), labels) - log_likelihood(np.log(before + 1e-9), labels)
     mended = int((after.argmax(1) == labels).sum() - (before.argmax(1) == labels).sum())
     return gain >= CLEAR_GAIN or (gain >= SOME_GAIN and mended > 0)
@@ -112,5 +118,6 @@ def _tokens(items: Sequence[Item], statements: list[str]) -> np.ndarray:
 
 def _announce(opening: str, items: Sequence[Item], statements: list[str], reader: Reader) -> None:
     if items and progress.is_shown():
-        seconds = forward_seconds(_tokens(items, statements).sum(), READER_WEIGHTS, reader.hardware)
+        weights = READER_WEIGHTS / (2 if reader.hardware.weight_bits else 1)  # int8 takes about half the time
+        seconds = forward_seconds(_tokens(items, statements).sum(), weights, reader.hardware)
         progress.say(f"{opening} {counted(len(items), 'row')}: about {progress.duration(seconds)}, unless cached.")

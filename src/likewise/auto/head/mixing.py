@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.stacking import fit_weights, log_likelihood, with_offsets
+from likewise.auto.head.unshown import discounted
 from likewise.encoders.encoder import unit
 
 # The constants were tuned on train rows of eight sets of sentiment, emotion, toxicity, irony and intent.
@@ -64,6 +65,7 @@ class Mixer:
     landmarks: np.ndarray
     ridge: np.ndarray
     shown: np.ndarray  # the labels that it has been taught
+    discounts: np.ndarray | float = 1.0  # on the odds of the labels that have no example
 
     @classmethod
     def untaught(cls, classes: int, width: int) -> "Mixer":
@@ -96,10 +98,11 @@ class Mixer:
         return replace(self, weights=self.weights - np.r_[np.zeros(len(PRIOR)), self.weights[0] * bias])
 
     def __call__(self, evidence: Evidence) -> np.ndarray:
-        return self._mix(_sources(evidence, _kernel(evidence.vectors, self.landmarks) @ self.ridge))
+        sources = _sources(evidence, _kernel(evidence.vectors, self.landmarks) @ self.ridge)
+        return discounted(self._mix(sources), self.discounts)
 
     def _mix(self, sources: np.ndarray) -> np.ndarray:
-        """A label that has no example gets the probability that the reader alone gives it."""
+        """A label that has no example starts from the probability that the reader alone gives it."""
         by_name = softmax(UNTAUGHT[1] * sources[..., 1], axis=1) * ~self.shown
         taught = softmax(np.where(self.shown, sources @ self.weights, -np.inf), axis=1)
         return by_name + taught * (1 - by_name.sum(1, keepdims=True))

@@ -13,6 +13,7 @@ from likewise.auto.head.blocks import BLOCK_ROWS, blocks
 from likewise.auto.head.calibration import Calibration
 from likewise.auto.head.classes import RidgeHead
 from likewise.auto.head.mixing import Evidence, Mixer, Scaling
+from likewise.auto.head.unshown import discounted, discounts
 from likewise.auto.known import Known, Source
 from likewise.encoders.reader import Reader
 from likewise.predictions import ENCODER, Item, Labelled, Note, Prediction
@@ -76,6 +77,11 @@ class Read:
         rows = self.rows | {item: row for row, item in enumerate(new, len(self.rows))}
         return replace(self, rows=rows, scores=scores, vectors=vectors, cut=cut)
 
+    def among(self, items: Sequence[Item]) -> list[Item]:
+        """Those that were read, in the order of reading, which is random even where the table is sorted."""
+        wanted = set(items)
+        return [item for item in self.rows if item in wanted]
+
     def evidence(self, items: Sequence[Item], by_head: np.ndarray) -> Evidence:
         rows = [self.rows[item] for item in items]
         return Evidence(by_head, self.scores[rows], self.vectors[rows].astype(np.float32))
@@ -125,11 +131,14 @@ class ReaderHead(ClassHead):
         evidence, labels = read.evidence(taught.items, by_base[places]), np.array(taught.answers, int)
         mixer, calibration = Mixer.untaught(classes, read.vectors.shape[1]), FROM_NAMES
         held_out, is_own_domain = mixer(evidence), bool(base.validation or base.by_teacher)
-        if len(set(taught.answers)) > 1:
-            shown = ~base.unshown | np.isin(np.arange(classes), labels)
+        shown, can_weigh = ~base.unshown | np.isin(np.arange(classes), labels), len(set(taught.answers)) > 1
+        if can_weigh:
             mixer, held_out = Mixer.fit(evidence, labels, shown, names_tell=names_tell(task))
-            if is_own_domain:
-                calibration = Calibration.to_labels(held_out, labels, FROM_NAMES.toward_fitted(len(labels)))
+        if is_own_domain and taught and not shown.all() and (rows := read.among(base.sample)[:ROWS_TO_SCALE]):
+            factors = discounts(mixer(read.evidence(rows, base.probabilities_of(rows))), held_out, ~shown)
+            mixer, held_out = replace(mixer, discounts=factors), discounted(held_out, factors)
+        if can_weigh and is_own_domain:
+            calibration = Calibration.to_labels(held_out, labels, FROM_NAMES.toward_fitted(len(labels)))
         validation = (taught, held_out) if base.validation else (Labelled(), held_out[:0])
         answered = {} if base.validation else dict(zip(taught.items, held_out, strict=True))
         head = cls(
