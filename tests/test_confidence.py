@@ -40,6 +40,11 @@ def test_unlabelled_rows_stand_in_for_the_second_of_two_labels(positives):
     assert predicted[:positives].count("yes") > 0.7 * positives
 
 
+def test_examples_that_all_have_the_usual_label_leave_few_rows_to_the_other():
+    rows = [(text, "keep") for text, _ in random.Random(0).sample(topic_rows(300), 300)]
+    assert label(rows[:100], rows[100:], labels=["keep", "drop"]).predicted.count("drop") < 20
+
+
 def test_a_table_sorted_by_class_with_its_top_labelled_is_unsure_and_says_why():
     rows = sorted(topic_rows(350), key=lambda row: row[1])
     result = label(rows[:45] + rows[50:80], rows[80:])

@@ -10,6 +10,7 @@ from likewise.auto.head.stacked import fit_stacked, rank_within
 SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
 COVERED_RANK = 0.5  # a row that lies nearer to the examples than this share of them do has one of their labels
 RANDOM_ROWS, MOST_NEGATIVES = 300, 600
+MOST_POSITIVES = 0.95  # of the table. Examples may all have one label because the other is rare.
 
 
 def surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +58,7 @@ def negatives(points: Points, positives: np.ndarray, free: np.ndarray, seed: int
     margins, is_positive = fitted.held_out @ [1, -1], np.isin(fitted.validation, positives)
     if not is_positive.any() or is_positive.all():
         return free[:0]
-    share = np.clip(2 * (margins[~is_positive] > np.median(margins[is_positive])).mean(), 0.01, 0.7)
+    share = np.clip(2 * (margins[~is_positive] > np.median(margins[is_positive])).mean(), 0.01, MOST_POSITIVES)
     by_fit = fitted.logits @ [1, -1]
     held_out = fitted.validation[~is_positive][margins[~is_positive] <= np.quantile(margins[~is_positive], 1 - share)]
     unseen = free[RANDOM_ROWS:]
