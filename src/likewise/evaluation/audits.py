@@ -142,7 +142,7 @@ def _check_drawn_from(
     now_given = [row for row, some in enumerate(matches) if some and all(spoilt[match] for match in some)]
     if now_given and (any(keys) or not is_census):
         raise InputError(
-            f"The examples of {title} include {counted(len(now_given), 'row')} of {sheet.title}, "
+            f"{title} was given {counted(len(now_given), 'row')} of {sheet.title} as examples, "
             f"so the sheet no longer measures its accuracy. {DRAW_AGAIN}"
         )
     if not any(keys) and not is_census:
