@@ -94,7 +94,7 @@ def test_a_saved_model_skims_too_and_ignores_its_company(tmp_path):
     label(ROWS[:1500], save=tmp_path / "model")
     saved, new = likewise.load(tmp_path / "model"), [*TEXTS[1500:], "\u200b", "cats " * 5000]
     result = saved.label(new)
-    assert saved.student.encoders[0].usage.texts < 200
+    assert saved.student.encoders[0].usage.texts < 200 and saved.agreement > 0.98
     assert accuracy(result.predicted[:500], ROWS[1500:]) > 0.98
     assert result.table[-1]["predicted"] == "pets" and result.table[-1]["note"] == "text cut"
     assert [saved.predict([text])[0] for text in new[::25]] == result.predicted[::25]

@@ -18,7 +18,8 @@ def test_a_saved_model_remembers_columns_and_other_and_ignores_its_company(run):
         json.dumps([{"body": row["text"], "tag": row["label"]} for row in partly_labelled(ROWS[:120], 75)])
     )
     options = ["--text", "body", "--label", "tag", "--other", "else", "--encoder", ENCODER]
-    assert "agrees with" in run("label", "t.json", "-o", "out.csv", "--save", "model", *options).stderr
+    said = run("label", "t.json", "-o", "out.csv", "--save", "model", *options).stderr
+    assert "Saved a model" in said and "agrees with" not in said  # four rows are too few to tell
     assert sorted(path.name for path in Path("model").iterdir()) == ["model.json", "weights.safetensors"]
     new = [*ROWS[120:], ("The violin section was out of tune", "else")]
     Path("new.json").write_text(json.dumps([{"id": i, "body": text} for i, (text, _) in enumerate(new)]))

@@ -13,9 +13,10 @@ from likewise.predictions import GIVEN, Item, Prediction
 from likewise.task import Task
 
 FEWEST_ROWS = 8000  # in a smaller table, a second fit costs what the cascade saves
+MOST_ROWS_TO_IMPUTE = 30_000  # past this, imputing saves little, and its cost in accuracy falls on every row
 # Tuned on hidden train rows of four sets.
 FIRST_ROWS = 3000  # of the sample are all encoded
-SURE = 0.8  # an imputed row that the head is less sure of is encoded after all
+HOPELESS, SURE = 0.1, 0.8  # an imputed row whose confidence lies between these is encoded after all
 
 
 def may_skim(task: Task, backends: Backends) -> bool:
@@ -31,7 +32,8 @@ def widened(first: Model, sample: Sequence[Item]) -> Model | None:
     easy = taught.skimmer.skim([item for item in sample if item not in head.features.rows])
     features = Features.of([*sample, *head.features.rows], Imputer(taught.skimmer.bags, easy.keys()), head.backends)
     head = RidgeHead.fit(head.task, sample, first.known, head.backends, features)
-    unsure = [item for item, one in zip(easy, head.predict(list(easy)), strict=True) if (one.confidence or 0) < SURE]
+    said = zip(easy, head.predict(list(easy)), strict=True)
+    unsure = [item for item, one in said if HOPELESS < (one.confidence or 0) < SURE]
     return replace(first, head=replace(head, features=features.without(unsure, head.backends.encoder)))
 
 

@@ -63,8 +63,9 @@ def fit(
     rows, asking, size = len(items) if rows is None else rows, backends.asking, sample_size(task)
     skims = rows >= cascade.FEWEST_ROWS and cascade.may_skim(task, backends)
     sample = lowest_hashes(items, size, backends.seed) if skims or len(items) > size else items
-    model = _thrifty_model(task, sample, backends) if skims and not asking.names_llm else None
-    remark_on_gap((model := model or first_model(task, sample, backends)).head.gap)
+    imputes = skims and rows <= cascade.MOST_ROWS_TO_IMPUTE and not asking.names_llm
+    model = (_imputed_model if imputes else first_model)(task, sample, backends)
+    remark_on_gap(model.head.gap)
     model = with_reader(model, rows)
     if model.head.is_blind or asking.names_llm or (asking.allows_llm and model.head.wants_llm):
         model = _taught_by_llm(model, rows if asks_later else len(sample), backends)
@@ -73,11 +74,12 @@ def fit(
     return replace(model, head=model.head.for_prediction())
 
 
-def _thrifty_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model | None:
-    """For which the sample's easy rows were not encoded. None where the encoder alone will not do."""
+def _imputed_model(task: Task, sample: Sequence[Item], backends: Backends) -> Model:
+    """As `first_model`. But where the encoder alone will do, the sample's easy rows are not encoded."""
     backends.cache.rereads = True
     first = first_model(task, sample[: cascade.FIRST_ROWS], backends)
-    return None if first.head.is_blind or reader_may_help(first.head) else cascade.widened(first, sample)
+    widened = None if first.head.is_blind or reader_may_help(first.head) else cascade.widened(first, sample)
+    return widened or first_model(task, sample, backends)
 
 
 def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:

@@ -19,7 +19,7 @@ from likewise.targets.classes import predictions_of, soft_targets
 
 # The errors that the full model may expect it to add: as a share of its own errors, and of its right answers.
 # Tuned on hidden train rows of four sets, alone and pooled, where about half of those errors or fewer were real.
-OF_ERRORS, OF_RIGHT_ANSWERS = 0.06, 0.012
+OF_ERRORS, OF_RIGHT_ANSWERS = 0.06, 0.02
 FEWEST_HELD_OUT, MOST_HELD_OUT, HELD_OUT_SHARE = 400, 1500, 0.25
 # Of the rows. With fewer it is not worth its while. With more, a label too rare to be held out could be lost.
 LEAST_SHARE, MOST_SHARE = 0.2, 0.9

@@ -14,7 +14,7 @@ from likewise.predictions import GIVEN, Prediction
 from likewise.saved.folder import write_model
 from likewise.saved.model import SavedModel
 
-CHECK_EVERY, MOST_CHECKS = 10, 1000  # rows kept back to measure agreement
+CHECK_EVERY, FEWEST_CHECKS, MOST_CHECKS = 10, 20, 1000  # rows kept back to measure agreement
 
 
 def save_model(output: Output, backends: Backends, folder: Path) -> float | None:
@@ -36,6 +36,6 @@ def save_model(output: Output, backends: Backends, folder: Path) -> float | None
     student = KINDS[job.task.target.name].student.fit(job.task, labelled, backends)
     model = SavedModel(job.layout, job.labels, student, taught=job.taught, skimmer=skimmer)
     agreed = [row.answer == answer for row, answer in zip(model.read(kept_back), expected, strict=True)]
-    model = replace(model, agreement=sum(agreed) / len(agreed) if agreed else None)
+    model = replace(model, agreement=sum(agreed) / len(agreed) if len(agreed) >= FEWEST_CHECKS else None)
     write_model(model, folder)
     return model.agreement
