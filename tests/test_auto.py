@@ -8,8 +8,9 @@ from scipy.optimize import minimize
 
 import likewise
 from likewise import backends as backends
+from likewise import blocks
 from likewise.auto import labelling, model
-from likewise.auto.head import blocks, neighbours, space
+from likewise.auto.head import neighbours, space
 from likewise.auto.head import stacked as head
 from likewise.auto.head.neighbours import Index, nearest
 from likewise.auto.head.ridge import Ridge

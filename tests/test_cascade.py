@@ -35,9 +35,11 @@ def label(rows=ROWS, kept=70, **options):
     return likewise.label(partly_labelled(rows, kept), encoder=ENCODER, **options)
 
 
-def test_half_the_rows_are_never_encoded_and_the_labels_hold():
+@pytest.mark.parametrize("sample", [900, 2000], ids=["beyond the sample", "imputed"])
+def test_many_rows_are_never_encoded_and_the_labels_hold(sample, monkeypatch):
+    monkeypatch.setattr(labelling, "SAMPLE_ROWS", sample)
     quick, full = label(no_cache=True, probabilities=True), label(effort="full")
-    assert quick.stats["encoder"]["texts"] < 1000 and full.stats["encoder"]["texts"] >= 2000
+    assert quick.stats["encoder"]["texts"] < 1400 and full.stats["encoder"]["texts"] >= 2000
     assert accuracy(quick.predicted, ROWS) > accuracy(full.predicted, ROWS) - 0.005 > 0.97
     sure = [np.mean([row["confidence"] for row in result.table]) for result in (quick, full)]
     assert sure[0] == pytest.approx(sure[1], abs=0.02)
@@ -45,7 +47,9 @@ def test_half_the_rows_are_never_encoded_and_the_labels_hold():
     assert quick.probabilities.sum(1) == pytest.approx(1, abs=1e-4)
 
 
-def test_labels_depend_on_neither_the_cache_nor_chunks_nor_the_order_of_rows(monkeypatch):
+@pytest.mark.parametrize("sample", [900, 2000], ids=["beyond the sample", "imputed"])
+def test_labels_depend_on_neither_the_cache_nor_chunks_nor_the_order_of_rows(sample, monkeypatch):
+    monkeypatch.setattr(labelling, "SAMPLE_ROWS", sample)
     first = {row["text"]: (row["predicted"], row["confidence"]) for row in label().table}
     monkeypatch.setattr(model, "CHUNK_ROWS", 333)
     again = label([*ROWS[:70], *random.Random(0).sample(ROWS[70:], len(ROWS) - 70)])
@@ -59,7 +63,7 @@ def test_a_rare_label_is_not_swallowed():
     rows = [row for place, row in enumerate(rows) if row[1] != "pet" or place < 70 or place % 91 == 5]
     result = label(rows)
     found = [said for said, (_, truth) in zip(result.predicted, rows, strict=True) if truth == "pet"]
-    assert result.stats["encoder"]["texts"] < 0.7 * len(rows)
+    assert result.stats["encoder"]["texts"] < 0.8 * len(rows)
     assert len(found) > 25 and set(found) == {"pet"}
 
 
@@ -67,6 +71,18 @@ def test_answers_that_tokens_do_not_show_make_no_skimmer(encoder):
     chance = random.Random(0)
     noise = {text: Prediction(chance.randrange(3), 0.9) for text in TEXTS[:800]}
     assert skimmer.Skimmer.fit(encoder, noise, 800, 3, 0) is None
+
+
+def test_a_row_that_the_full_model_only_guesses_is_skimmed_as_a_guess(encoder):
+    chance, topics = random.Random(0), list(TOPICS)
+    said = {
+        text: Prediction(chance.randrange(7), 0.01) if topic == "pets" else Prediction(topics.index(topic), 0.95)
+        for text, topic in ROWS[:1500]
+    }
+    pets = [text for text, topic in ROWS[1500:] if topic == "pets"]
+    taken = skimmer.Skimmer.fit(encoder, said, 1500, 7, 0).skim(pets)
+    assert len(taken) > len(pets) / 2
+    assert all(one.confidence < 0.2 and one.probabilities.max() < 0.25 for one in taken.values())
 
 
 class KnowingLLM(NoisyLLM):

@@ -87,7 +87,7 @@ def test_rows_that_no_audit_can_draw_widen_the_interval():
             row |= {"runner_up": row["predicted"], "predicted": None, "decided_by": None}
     found = likewise.shares([*table, {"text": "", "note": "blank text"}], audit=filled(table, 300))
     assert found["rows"] == 300 and all(covers(table, one) for one in found["shares"])
-    assert "1 rows have no prediction" in found["remarks"][0] and "--min-confidence" in found["remarks"][1]
+    assert "1 row with no prediction" in found["remarks"][0] and "--min-confidence" in found["remarks"][1]
 
 
 def test_an_aimed_audit_counts_misses_and_biases_nothing():

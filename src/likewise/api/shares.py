@@ -17,6 +17,7 @@ from likewise.job.layout import open_table
 from likewise.options import one_or_more
 from likewise.remarks import remark, remarks_so_far
 from likewise.targets.labels import LabelSet
+from likewise.wording import counted
 
 MOST_SHARES = 2_000_000  # groups x labels
 FEW_AUDITED = 10  # rows of a group
@@ -113,7 +114,7 @@ def remark_on_answers(labelled: LabelledTable, labels: LabelSet, audit: Audit, t
 
 def _remark_on_rows(chances: Chances, found: Shares) -> None:
     if left_out := int((~chances.answered & ~chances.unsure).sum()):
-        remark(f"{left_out:,} rows have no prediction, and are left out. Their notes say why.")
+        remark(f"Left out: {counted(left_out, 'row')} with no prediction. The note column says why.")
     if found.sample and chances.unsure.any() and (found.audited < found.guessed).any():
         remark(
             f"No audit draws the {chances.unsure.sum():,} rows that --min-confidence left blank, so the intervals "

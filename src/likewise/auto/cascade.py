@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from likewise.auto.head.classes import Features, RidgeHead
-from likewise.auto.head.training_set import label_names
+from likewise.auto.head.training_set import bounded, label_names
 from likewise.auto.imputing import Imputer
 from likewise.auto.model import Model
 from likewise.auto.skimmer import Skimmer
@@ -13,7 +13,6 @@ from likewise.predictions import GIVEN, Item, Prediction
 from likewise.task import Task
 
 FEWEST_ROWS = 8000  # in a smaller table, a second fit costs what the cascade saves
-MOST_ROWS_TO_IMPUTE = 30_000  # past this, imputing saves little, and its cost in accuracy falls on every row
 # Tuned on hidden train rows of four sets.
 FIRST_ROWS = 3000  # of the sample are all encoded
 HOPELESS, SURE = 0.1, 0.8  # an imputed row whose confidence lies between these is encoded after all
@@ -24,9 +23,9 @@ def may_skim(task: Task, backends: Backends) -> bool:
     return backends.options.effort == "normal" and task.target.one_label and not task.paired and task.other is None
 
 
-def widened(first: Model, sample: Sequence[Item]) -> Model | None:
+def imputed(first: Model, sample: Sequence[Item]) -> Model | None:
     """From a model of the sample's first rows, one of all the sample. None where too few rows are easy."""
-    head, taught = first.head, with_skimmer(first)
+    head, taught = first.head, with_skimmer(first, final=False)
     if not (taught.skimmer and isinstance(head, RidgeHead)):
         return None
     easy = taught.skimmer.skim([item for item in sample if item not in head.features.rows])
@@ -34,18 +33,22 @@ def widened(first: Model, sample: Sequence[Item]) -> Model | None:
     head = RidgeHead.fit(head.task, sample, first.known, head.backends, features)
     said = zip(easy, head.predict(list(easy)), strict=True)
     unsure = [item for item, one in said if HOPELESS < (one.confidence or 0) < SURE]
-    return replace(first, head=replace(head, features=features.without(unsure, head.backends.encoder)))
+    features = replace(features.without(unsure), encoder=head.backends.encoder)
+    return replace(first, head=replace(head, features=features))
 
 
-def with_skimmer(model: Model) -> Model:
+def with_skimmer(model: Model, *, final: bool = True) -> Model:
     """Taught by the model's answers for its sample."""
     task, sample = model.task, model.head.sample
-    skimmer = skimmer_of(task, dict(zip(sample, model.predict(sample), strict=True)), model.head.backends)
+    skimmer = skimmer_of(task, dict(zip(sample, model.predict(sample), strict=True)), model.head.backends, final=final)
     return replace(model, skimmer=skimmer, spared=frozenset([*sample, *task.examples.items]))
 
 
-def skimmer_of(task: Task, said: Mapping[Item, Prediction], backends: Backends) -> Skimmer | None:
+def skimmer_of(
+    task: Task, said: Mapping[Item, Prediction], backends: Backends, *, final: bool = True
+) -> Skimmer | None:
     """`said` holds the answers for a sample, in its order: the first rows, which are held out, were really encoded."""
-    given = {item: Prediction(label, 1.0, None, GIVEN) for item, label in label_names(task) + task.examples}
+    examples = bounded(task.examples, backends.seed)
+    given = {item: Prediction(label, 1.0, None, GIVEN) for item, label in label_names(task) + examples}
     rows = {item: one for item, one in said.items() if item not in given and one.answer is not None}
-    return Skimmer.fit(backends.encoder, rows | given, len(rows), len(task.labels), backends.seed)
+    return Skimmer.fit(backends.encoder, rows | given, len(rows), len(task.labels), backends.seed, final=final)

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.calibration import MOST
 from likewise.auto.head.stacked import rank_within
 from likewise.auto.head.tagger import Tagger
@@ -16,6 +15,7 @@ from likewise.auto.head.training_set import label_names
 from likewise.auto.novelty import Novelty
 from likewise.auto.other import before_other, fit_novelty, with_other
 from likewise.backends import Backends
+from likewise.blocks import blocks
 from likewise.encoders.encoder import Encoder
 from likewise.encoders.pairs import PairEncoder
 from likewise.encoders.words import WordEncoder

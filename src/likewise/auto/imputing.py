@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.space import ROWS_FOR_DIRECTIONS, principal_directions
 from likewise.auto.head.views import bell
+from likewise.blocks import blocks
 from likewise.encoders.bags import Bags
 from likewise.encoders.encoder import Encoded, narrowed, unit, widened
 

@@ -24,6 +24,7 @@ from likewise.llms.speed import local_seconds
 from likewise.predictions import Item, Outcome, Prediction, keeps_probabilities
 from likewise.remarks import remark
 from likewise.task import Task
+from likewise.wording import counted
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 5_000_000  # rows x labels
@@ -63,7 +64,9 @@ def fit(
     rows, asking, size = len(items) if rows is None else rows, backends.asking, sample_size(task)
     skims = rows >= cascade.FEWEST_ROWS and cascade.may_skim(task, backends)
     sample = lowest_hashes(items, size, backends.seed) if skims or len(items) > size else items
-    imputes = skims and rows <= cascade.MOST_ROWS_TO_IMPUTE and not asking.names_llm
+    # Beyond the sample, imputing would save little and cost every row accuracy. An LLM and --save need real vectors.
+    imputes = skims and rows <= SAMPLE_ROWS and not (asking.names_llm or getattr(backends.options, "save", None))
+    imputes = imputes and len(task.examples) > 0  # from names alone, imputed rows shift whole groups between labels
     model = (_imputed_model if imputes else first_model)(task, sample, backends)
     remark_on_gap(model.head.gap)
     model = with_reader(model, rows)
@@ -78,8 +81,8 @@ def _imputed_model(task: Task, sample: Sequence[Item], backends: Backends) -> Mo
     """As `first_model`. But where the encoder alone will do, the sample's easy rows are not encoded."""
     backends.cache.rereads = True
     first = first_model(task, sample[: cascade.FIRST_ROWS], backends)
-    widened = None if first.head.is_blind or reader_may_help(first.head) else cascade.widened(first, sample)
-    return widened or first_model(task, sample, backends)
+    model = None if first.head.is_blind or reader_may_help(first.head) else cascade.imputed(first, sample)
+    return model if model and not reader_may_help(model.head) else first_model(task, sample, backends)
 
 
 def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
@@ -92,7 +95,7 @@ def _taught_by_llm(model: Model, rows: int, backends: Backends) -> Model:
     budget = llm_rows(backends, rows, share)
     if isinstance(llm, LocalLLM) and budget and teacher.price:
         seconds = progress.duration(local_seconds(budget * teacher.price, llm.hardware, llm.files))
-        progress.say(f"Asking {llm.name} about {budget:,} rows should take about {seconds}.")
+        progress.say(f"Asking {llm.name} about {counted(budget, 'row')} should take about {seconds}.")
     if (beyond := rows - len(model.head.sample)) and teacher.price:  # so that a cap is not spent on the first chunks
         budget = int(min(budget, backends.asking.affordable_tokens / teacher.price + teacher.batch))
     spare = min(budget * beyond // max(1, rows), max(0, budget - FIRST_LLM_ROWS))

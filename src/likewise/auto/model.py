@@ -83,7 +83,7 @@ class Model:
         """Chunk by chunk. At most `ask` of the items beyond the sample go to the teacher."""
         predictions, settled = list[Prediction](), {*self.head.sample, *self.known.asked} if ask else set()
         for start, chunk in progress.chunks("Labelling", items, CHUNK_ROWS):
-            skimmer = None if self.teacher and ask else self.skimmer
+            skimmer = None if self.teacher and ask else self.skimmer  # a teacher weighs the head's own priors
             found = skimmer.before(self.priors, chunk, self.spared) if skimmer else self.priors(chunk)
             places = self.worth_asking(chunk, found, share_of(ask, start, len(chunk), len(items)), settled)
             if self.teacher and places:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.neighbours import nearest
 from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.stacked import MAX_LANDMARKS, rank_within
+from likewise.blocks import blocks
 from likewise.encoders.encoder import unit
 
 DEVIATIONS = 1.7  # below the examples' own mean

@@ -9,22 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.calibration import MOST, softmax_in_place
+from likewise.blocks import blocks
 from likewise.encoders.bags import Bags
 from likewise.encoders.encoder import Encoder
 from likewise.predictions import ENCODER, Prediction
 from likewise.runtime.training import Network
 from likewise.targets.classes import predictions_of, soft_targets
 
-# The errors that the full model may expect it to add: as a share of its own errors, and of its right answers.
-# Tuned on hidden train rows of four sets, alone and pooled, where about half of those errors or fewer were real.
-OF_ERRORS, OF_RIGHT_ANSWERS = 0.06, 0.02
+# The errors that the full model may expect it to add: a share of its own, and of all rows by the number of labels.
+# Tuned on hidden train rows of six sets. With few labels those errors are real, and with many about half of them.
+OF_ERRORS, LABELS, OF_ROWS = 0.06, [3, 30], [0.003, 0.005]
+RECHECKED = 2  # times that share of the rows, where its answers are not the last word
 FEWEST_HELD_OUT, MOST_HELD_OUT, HELD_OUT_SHARE = 400, 1500, 0.25
 # Of the rows. With fewer it is not worth its while. With more, a label too rare to be held out could be lost.
 LEAST_SHARE, MOST_SHARE = 0.2, 0.9
-BINS = 6
-HASTE = 3
+BINS = 6  # of its calibration
+SPEEDUP = 3  # of its training; a longer one takes no more rows
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,31 @@ class Skimmer:
 
     @classmethod
     def fit(
-        cls, encoder: Encoder, said: Mapping[str, Prediction], fair: int, classes: int, seed: int
+        cls,
+        encoder: Encoder,
+        said: Mapping[str, Prediction],
+        sampled: int,
+        classes: int,
+        seed: int,
+        *,
+        final: bool = True,
     ) -> "Skimmer | None":
-        """From the full model's answers. The first `fair` texts are a random sample of the table.
+        """From the full model's answers. The first `sampled` texts are a random sample of the table.
 
         Some of those are held out, to find how many rows it may take and how sure it may be of them.
         """
-        held = min(MOST_HELD_OUT, int(HELD_OUT_SHARE * fair))
+        held = min(MOST_HELD_OUT, int(HELD_OUT_SHARE * sampled))
         if held < FEWEST_HELD_OUT or not len(encoder.token_vectors):
             return None
         texts, answers = list(said), list(said.values())
         features = (bags := Bags.fit(encoder, texts))(texts)[0]
-        network = Network.fit(features[held:], _targets(answers[held:], classes), classes + 1, seed, haste=HASTE)
+        network = Network.fit(features[held:], _targets(answers[held:], classes), classes + 1, seed, speedup=SPEEDUP)
         probabilities, ease = _judge(network, features[:held])
         order, believed = np.argsort(-ease, kind="stable"), soft_targets(answers[:held], classes)
         chances = believed[np.arange(held), probabilities.argmax(1)]
         sure = np.array([one.confidence or 0.0 for one in answers[:held]])
-        allowed = min(OF_ERRORS * (1 - sure).sum(), OF_RIGHT_ANSWERS * sure.sum())
+        of_rows = np.interp(classes, LABELS, OF_ROWS) * (1 if final else RECHECKED)
+        allowed = min(OF_ERRORS * (1 - sure).sum(), of_rows * held)
         losses = np.cumsum((sure - chances).clip(0)[order])
         taken = order[: min(np.searchsorted(losses, allowed), int(MOST_SHARE * held))]
         if len(taken) < LEAST_SHARE * held:
@@ -79,7 +88,8 @@ class Skimmer:
             taken = np.flatnonzero((ease >= self.least_ease) & features.any(1))
             probabilities = probabilities[taken].astype(float)
             confidence = np.interp(probabilities.max(1), *self.calibration)
-            said = predictions_of(probabilities / probabilities.sum(1, keepdims=True), confidence, ENCODER, cut[taken])
+            probabilities += (1 - probabilities.sum(1, keepdims=True)).clip(0) / probabilities.shape[1]  # the doubt
+            said = predictions_of(probabilities, confidence, ENCODER, cut[taken])
             found.update(zip((some[row] for row in taken.tolist()), said, strict=True))
         return found
 
@@ -104,11 +114,11 @@ def _targets(answers: Sequence[Prediction], classes: int) -> np.ndarray:
 def _judge(network: Network, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The labels' probabilities, and each row's ease.
 
-    A row is easy if one label leads by far, or if the full model would only guess too.
+    A row is easy if one label leads by far, or if the full model would only guess too. A little doubt counts for less.
     """
     probabilities, doubt = np.hsplit(softmax_in_place(network(features)), [-1])
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    return probabilities + 1e-12, first - second + doubt[:, 0] ** 1.5
+    return probabilities, first - second + doubt[:, 0] ** 1.5
 
 
 def _binned(tops: np.ndarray, chances: np.ndarray) -> np.ndarray:

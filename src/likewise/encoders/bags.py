@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from likewise.blocks import blocks
 from likewise.encoders.encoder import Encoder, unit
-
-TEXTS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -17,18 +16,14 @@ class Bags:
 
     @classmethod
     def fit(cls, encoder: Encoder, texts: Sequence[str]) -> "Bags":
-        seen = sum((encoder.count_tokens(some)[0] > 0).sum(0) for some in _parts(texts))
+        seen = sum((encoder.count_tokens(texts[rows])[0] > 0).sum(0) for rows in blocks(len(texts)))
         return cls(encoder, np.sqrt(1 + np.log((1 + len(texts)) / (1 + seen))).astype(np.float32))
 
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Vectors of length 1, or 0 for a text with no token; and which texts were cut."""
         parts = [
             (unit((counts * self.rarity).tocsr() @ self.encoder.token_vectors), cut)
-            for counts, cut in map(self.encoder.count_tokens, _parts(texts))
+            for counts, cut in (self.encoder.count_tokens(texts[rows]) for rows in blocks(len(texts)))
         ]
         vectors, cut = map(np.concatenate, zip(*parts, strict=True))
         return vectors, cut
-
-
-def _parts(texts: Sequence[str]) -> list[Sequence[str]]:
-    return [texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE)]

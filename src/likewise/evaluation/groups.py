@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from likewise import wording
 from likewise.errors import InputError, listing
 from likewise.evaluation.dates import read_dates
 from likewise.remarks import remark
@@ -60,7 +61,7 @@ def _cells(table: Table, name: str, period: str, counted: np.ndarray) -> list[st
     if blank == counted.sum():
         raise InputError(f"The column {column.name!r} is empty in every labelled row. Name another in --by.")
     if blank:
-        remark(f"{blank:,} rows have nothing in {column.name!r}. They form the group {BLANK}.")
+        remark(f"The group {BLANK} holds {wording.counted(blank, 'row')} with nothing in {column.name!r}.")
     if period:
         days = read_dates([text if keep else "" for text, keep in zip(texts, counted, strict=True)], table, column.name)
         names = {text: PERIODS[period](day) for text, day in days.items()}

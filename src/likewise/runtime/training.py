@@ -116,11 +116,11 @@ class Network:
         seed: int,
         *,
         exclusive: bool = True,
-        haste: int = 1,
+        speedup: int = 1,
     ) -> "Network":
         """`targets` are labels, or rows of probabilities. Those of `exclusive` classes sum to 1.
 
-        With `haste`, it takes so many times fewer steps, each so many times longer.
+        With `speedup`, it takes so many times fewer steps, each so many times longer.
         """
         some = features[:: -(-len(features) // 10_000)].astype(np.float32)
         centre, scale = some.mean(0), some.std(0) + 0.05 * some.std() + 1e-6
@@ -136,10 +136,10 @@ class Network:
                 return nn.functional.cross_entropy(logits, wanted[rows])
             return classes * nn.functional.binary_cross_entropy_with_logits(logits, wanted[rows])
 
-        epochs = int(np.clip(NETWORK_STEPS * NETWORK_BATCH // haste // len(targets), 4, 100))
+        epochs = int(np.clip(NETWORK_STEPS * NETWORK_BATCH // speedup // len(targets), 4, 100))
         with seeded(seed):
             model = nn.Sequential(nn.Linear(len(centre), 256), nn.ReLU(), nn.Dropout(DROPOUT), nn.Linear(256, classes))
-            schedule = Schedule(epochs, haste * 1e-3, NETWORK_BATCH, seed, rows_per_pass=NETWORK_BATCH)
+            schedule = Schedule(epochs, speedup * 1e-3, NETWORK_BATCH, seed, rows_per_pass=NETWORK_BATCH)
             train(model, loss, len(targets), schedule)
         return cls(centre, scale, *(weights.detach().numpy() for weights in model.parameters()))
 

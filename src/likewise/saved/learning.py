@@ -10,7 +10,7 @@ from likewise.auto.labelling import SAMPLE_ROWS, lowest_hashes
 from likewise.backends import Backends
 from likewise.errors import InputError
 from likewise.job.output import Output
-from likewise.predictions import GIVEN, Prediction
+from likewise.predictions import ENCODER, GIVEN, Prediction
 from likewise.saved.folder import write_model
 from likewise.saved.model import SavedModel
 
@@ -31,8 +31,8 @@ def save_model(output: Output, backends: Backends, folder: Path) -> float | None
     if cascade.may_skim(job.task, backends):
         sample = lowest_hashes((item for item in predicted if item in labelled), MAX_ROWS, backends.seed)
         skimmer = cascade.skimmer_of(job.task, {item: labelled[item] for item in sample}, backends)
-        for item in set(predicted) - set(sample[:SAMPLE_ROWS]) if skimmer else ():  # most were never encoded
-            labelled.pop(item, None)
+        beyond = set(predicted) - set(sample[:SAMPLE_ROWS]) if skimmer else set()  # most were never encoded
+        labelled = {item: row for item, row in labelled.items() if item not in beyond or row.decided_by != ENCODER}
     student = KINDS[job.task.target.name].student.fit(job.task, labelled, backends)
     model = SavedModel(job.layout, job.labels, student, taught=job.taught, skimmer=skimmer)
     agreed = [row.answer == answer for row, answer in zip(model.read(kept_back), expected, strict=True)]

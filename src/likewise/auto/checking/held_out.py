@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.centres import Centres
+from likewise.blocks import blocks
 
 PENALTY = 0.3  # tuned on the train rows of Banking77, CLINC150 and MASSIVE, a tenth of them flipped
 PART_ROWS = 4000  # an exact fit takes cubic time, so more rows are fitted in parts, whose scores are averaged

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from likewise.auto.head.base import ClassHead
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.calibration import Calibration, probabilities_of, softmax_in_place
 from likewise.auto.head.copies import copy_cosine
 from likewise.auto.head.coverage import Coverage
@@ -18,6 +17,7 @@ from likewise.auto.head.topicality import topicality
 from likewise.auto.head.training_set import TrainingSet
 from likewise.auto.known import Known, Source
 from likewise.backends import Backends
+from likewise.blocks import blocks
 from likewise.encoders.encoder import Encoding
 from likewise.predictions import ENCODER, Item, Labelled, Note, Prediction, flat
 from likewise.targets.classes import predictions_of, probabilities_in
@@ -54,10 +54,10 @@ class Features:
         encoded = self.encoder.encode(items)
         return self.space.place(list(map(flat, items)), encoded.layers), encoded.cut
 
-    def without(self, items: Sequence[Item], encoder: Encoding) -> "Features":
+    def without(self, items: Sequence[Item]) -> "Features":
         """These rows stay in the graph, but will be encoded and placed anew."""
         gone = set(items)
-        return replace(self, encoder=encoder, rows={item: row for item, row in self.rows.items() if item not in gone})
+        return replace(self, rows={item: row for item, row in self.rows.items() if item not in gone})
 
     def including(self, items: Sequence[Item]) -> "Features":
         if not (new := [item for item in dict.fromkeys(items) if item not in self.rows]):

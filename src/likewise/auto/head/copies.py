@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.neighbours import nearest
+from likewise.blocks import blocks
 
 # A near copy is nearer than nine in ten of the table's rows are to any labelled row, within these cosines.
 QUANTILE, BOUNDS = 0.9, (0.7, 0.9)

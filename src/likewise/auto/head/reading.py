@@ -9,12 +9,12 @@ import numpy as np
 
 from likewise.auto.codes import is_code
 from likewise.auto.head.base import ClassHead
-from likewise.auto.head.blocks import BLOCK_ROWS, blocks
 from likewise.auto.head.calibration import Calibration
 from likewise.auto.head.classes import RidgeHead
 from likewise.auto.head.mixing import Evidence, Mixer, Scaling
 from likewise.auto.head.unshown import discounted, discounts
 from likewise.auto.known import Known, Source
+from likewise.blocks import BLOCK_ROWS, blocks
 from likewise.encoders.reader import Reader
 from likewise.predictions import ENCODER, Item, Labelled, Note, Prediction
 from likewise.targets.classes import predictions_of, probabilities_in

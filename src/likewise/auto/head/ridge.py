@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.auto.head.blocks import blocks
+from likewise.blocks import blocks
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.graph import CANDIDATES, Graph, Links, mix, settle
 from likewise.auto.head.neighbours import nearest
 from likewise.auto.head.words import count_words, rarity_of, weigh_words
+from likewise.blocks import blocks
 from likewise.encoders.encoder import unit, widened
 from likewise.runtime.cache import Cache, key_of
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.calibration import softmax_in_place
 from likewise.auto.head.centres import Centres
 from likewise.auto.head.copies import validation_groups
@@ -15,6 +14,7 @@ from likewise.auto.head.ridge import Ridge
 from likewise.auto.head.space import Points
 from likewise.auto.head.stacking import fit_weights
 from likewise.auto.head.views import VIEWS
+from likewise.blocks import blocks
 
 MAX_LANDMARKS = 2500
 ENOUGH_VALIDATION = 30
@@ -79,34 +79,23 @@ def fit_stacked(
     free = np.delete(np.arange(len(points)), rows)
     anchors = np.arange(max((links.shape[1] for links in points.links.values()), default=0))
     needed = np.unique(np.r_[anchors, free, rows[validation]])
-    logits = np.zeros((len(needed), (len(folds) + 1) * classes), np.float32)
-    weights, settled = {}, {}
-    for name, weight in view_weights.items():
-        ridge = ridges.pop(name)
-        weights[name] = weight * ridge.weights
-        every_fit = np.hstack([ridge.weights, *map(ridge.without, members)])
-        scores = VIEWS[name].scores(points, landmarks, weight * every_fit, needed)
-        if VIEWS[name].smoothed:
-            settled[name] = _spread(scores, points.links[name][needed], classes)
-        logits += scores
-        del scores
-    scale = _unvalidated_scale(logits[np.searchsorted(needed, free[:SCALE_ROWS]), :classes], len(scored))
-    for array in (logits, *weights.values(), *settled.values()):
-        array *= scale
-    whole, *partial = np.hsplit(logits, len(folds) + 1)
+    place = np.searchsorted(needed, np.arange(len(points)))  # of a needed point, among those
+    by_fit, weights, settled = _score_views(points, needed, landmarks, ridges, view_weights, members)
+    first_scale = _unvalidated_scale(by_fit[place[free[:SCALE_ROWS]], :classes], len(scored))
+    for array in (by_fit, *weights.values(), *settled.values()):
+        array *= first_scale
+    whole, *partial = np.hsplit(by_fit, len(folds) + 1)
     scatter = points.compact.T @ points.compact
 
     def learn(some: np.ndarray, guessed: np.ndarray) -> tuple[Centres, np.ndarray]:
         probabilities = np.empty((len(points), classes), np.float32)
         probabilities[taught] = targets
-        return _learn_from_pseudo_labels(
-            points, scatter, probabilities, guessed, some[np.searchsorted(needed, guessed)]
-        )
+        return _learn_from_pseudo_labels(points, scatter, probabilities, guessed, some[place[guessed]])
 
     at_folds = np.zeros((len(scored), classes, len(FINAL_PRIOR)), np.float32)
     for fold, left_out, some in zip(folds, members, partial, strict=True):
         (centres, lift), out = learn(some, np.r_[free, rows[validation[left_out]]]), rows[scored[fold]]
-        sources = some[np.searchsorted(needed, out)], centres.scores(points.compact[out]), lift
+        sources = some[place[out]], centres.scores(points.compact[out]), lift
         at_folds[fold] = np.dstack(np.broadcast_arrays(*sources))
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     stack = StackedRidge(landmarks, weights, settled, *learn(whole, free), final)
@@ -117,6 +106,29 @@ def fit_stacked(
         logits[others[block]] = stack.logits(points[others[block]])
     logits *= (scale := _unvalidated_scale(logits[free[:SCALE_ROWS]], len(scored)))
     return Fitted(replace(stack, final=scale * final), logits, rows[scored], at_folds @ (scale * final))
+
+
+def _score_views(
+    points: Points,
+    rows: np.ndarray,
+    landmarks: Points,
+    ridges: dict[str, Ridge],
+    view_weights: dict[str, float],
+    folds: list[np.ndarray],
+) -> tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The rows' logits under the whole fit and then without each fold; and the stack's `weights` and `settled`."""
+    weights = {name: weight * ridges[name].weights for name, weight in view_weights.items()}
+    classes, settled = next(iter(weights.values())).shape[1], {}
+    logits = np.zeros((len(rows), (len(folds) + 1) * classes), np.float32)
+    for name, weight in view_weights.items():
+        ridge = ridges.pop(name)
+        every_fit = np.hstack([ridge.weights, *map(ridge.without, folds)])
+        scores = VIEWS[name].scores(points, landmarks, weight * every_fit, rows)
+        if VIEWS[name].smoothed:
+            settled[name] = _spread(scores, points.links[name][rows], classes)
+        logits += scores
+        del scores
+    return logits, weights, settled
 
 
 def _spread(scores: np.ndarray, links: sparse.csr_array, classes: int) -> np.ndarray:

@@ -25,7 +25,7 @@ class TrainingSet:
 
     @classmethod
     def of(cls, task: Task, known: Known, seed: int) -> "TrainingSet":
-        classes, examples = len(task.labels), _bounded(known.labelled(Source.EXAMPLE), seed)
+        classes, examples = len(task.labels), bounded(known.labelled(Source.EXAMPLE), seed)
         given = {
             Source.EXAMPLE: examples,
             Source.OTHER_DOMAIN: _useful_source(known.labelled(Source.OTHER_DOMAIN), examples, classes, seed),
@@ -69,7 +69,7 @@ def _teachers_targets(known: Known, source: Source) -> list[tuple[Item, np.ndarr
     return [(item, row**2) for item, row in said if source is Source.TEACHER or row.max() >= SURE]
 
 
-def _bounded(examples: Labelled, seed: int) -> Labelled:
+def bounded(examples: Labelled, seed: int) -> Labelled:
     """Of very many: the first few of each label, then a random part."""
     if len(examples) <= MAX_EXAMPLES:
         return examples

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likewise.auto.head.blocks import blocks
 from likewise.auto.head.space import Points
+from likewise.blocks import blocks
 
 
 @dataclass(frozen=True)

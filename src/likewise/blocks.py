@@ -1,4 +1,4 @@
-"""Work a block of rows at a time, so that no kernel is ever rows x landmarks."""
+"""Work a block of rows at a time, so that memory does not grow with them."""
 
 BLOCK_ROWS = 4096
 
