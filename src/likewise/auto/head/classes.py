@@ -122,7 +122,8 @@ class RidgeHead(ClassHead):
         rows, _ = self.features.find(training.items)
         is_example, compact = training.sources == Source.EXAMPLE, self.features.points.compact
         unlabelled = np.setdiff1d(self.features.find(self.sample)[0], rows[is_example])
-        coverage = Coverage.of(compact[rows[is_example]], compact[unlabelled], copy_cosine(compact, rows[is_example]))
+        drawn = rows[is_example & ~training.typical]
+        coverage = Coverage.of(compact[drawn], compact[unlabelled], copy_cosine(compact, drawn))
         fitted = self._fit_stack(rows, training, np.setdiff1d(unlabelled, rows), coverage)
         real = np.isin(fitted.validation, rows)
         probabilities, held_out = softmax_in_place(fitted.logits), probabilities_of(fitted.held_out[real])
@@ -159,16 +160,14 @@ class RidgeHead(ClassHead):
     def _fit_stack(
         self, rows: np.ndarray, training: TrainingSet, free: np.ndarray, coverage: Coverage | None
     ) -> Fitted:
-        """Examples validate the fit. With none, a teacher's own answers do, or else the source."""
         points, targets, seed, unshown = self.features.points, training.targets, self.backends.seed, training.unshown
-        kinds = (training.sources == source for source in (Source.EXAMPLE, Source.TEACHER, Source.OTHER_DOMAIN))
-        can_validate, classes = next(filter(np.any, kinds), np.zeros(len(rows), bool)), len(unshown)
+        can_validate, classes = training.can_validate, len(unshown)
         positives, stand_ins, labels, validate = rows[training.sources == Source.EXAMPLE], free[:0], free[:0], False
         if classes == 2 and unshown.sum() == 1 and len(positives) >= FEWEST_POSITIVES and len(free):
             stand_ins, validate = negatives(points, positives, free, seed), True
             labels = np.full(len(stand_ins), unshown.argmax())
         elif unshown.any() and len(free) and (classes > FEW_LABELS or not unshown.all()):
-            stand_ins, labels = by_name(points, rows[training.one_of_each()], free, unshown, coverage, seed)
+            stand_ins, labels = by_name(points, rows, training, free, coverage, seed, topics=classes > FEW_LABELS)
         targets = np.vstack([targets, np.eye(classes, dtype=np.float32)[labels]]) if len(labels) else targets
         can_validate = np.r_[can_validate, np.full(len(labels), validate)]
         return fit_stacked(points, np.r_[rows, stand_ins], targets, can_validate, seed)

@@ -6,9 +6,12 @@ from scipy.special import softmax
 from likewise.auto.head.coverage import Coverage
 from likewise.auto.head.space import Points
 from likewise.auto.head.stacked import fit_stacked, rank_within
+from likewise.auto.head.training_set import TrainingSet
+from likewise.auto.known import Source
 
 SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
 COVERED_RANK = 0.5  # a row that lies nearer to the examples than this share of them do has one of their labels
+UNMET_SHARE = 0.1  # of the table; tuned on 5 to 400 examples of three tables of intents
 RANDOM_ROWS, MOST_NEGATIVES = 300, 600
 MOST_POSITIVES = 0.95  # of the table. Examples may all have one label because the other is rare.
 
@@ -24,24 +27,45 @@ def surest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def by_name(
-    points: Points, names: np.ndarray, free: np.ndarray, missing: np.ndarray, coverage: Coverage | None, seed: int
+    points: Points,
+    rows: np.ndarray,
+    training: TrainingSet,
+    free: np.ndarray,
+    coverage: Coverage | None,
+    seed: int,
+    *,
+    topics: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows and their labels. A name is worded unlike the rows, so beside real examples it would lose every row.
 
-    So the `missing` labels take the `free` rows that they win when every label has only its name, or one example.
-    `names` has that row for each label.
+    So the unshown labels take the `free` rows that they win when every label has only its name, or one example.
+    `rows` are those of `training`, and `topics` says whether the labels are too many to be about tone.
     """
-    classes, order = len(names), np.argsort(names)
+    names, unshown = rows[training.one_of_each()], training.unshown
+    classes, order, examples = len(names), np.argsort(names), rows[training.sources == Source.EXAMPLE]
     logits = fit_stacked(points, names[order], np.eye(classes)[order], np.zeros(classes, bool), seed).logits
     places, labels = surest(logits[free])
-    rows, labels = free[places[missing[labels]]], labels[missing[labels]]
-    if coverage is None or not len(rows):
-        return rows, labels
-    # A label that no row has still wins some. Those lie among the examples of other labels.
-    ranks = coverage.ranks(points.compact[rows])
-    mean_ranks = np.bincount(labels, ranks) / np.maximum(np.bincount(labels), 1)
-    kept = (ranks < COVERED_RANK) & (mean_ranks[labels] < COVERED_RANK / 2)
-    return rows[kept], labels[kept]
+    stand_ins, kept = free[places], unshown[labels]
+    if topics and len(examples) and _unmet_share(unshown[logits.argmax(1)], examples, free) > UNMET_SHARE:
+        # The first examples cannot show that a label is absent, and would lose rows to other labels' stand-ins.
+        # So their labels keep stand-ins too: those that they also win with their examples, as a name may mislead.
+        taught = fit_stacked(points, rows, training.targets, np.zeros(len(rows), bool), seed)
+        kept |= taught.logits[stand_ins].argmax(1) == labels
+    elif coverage and kept.any():
+        # A label that no row has still wins some. Those lie among the examples of other labels.
+        ranks = coverage.ranks(points.compact[stand_ins])
+        mean_ranks = np.bincount(labels, ranks) / np.maximum(np.bincount(labels), 1)
+        kept &= (ranks < COVERED_RANK) & (mean_ranks[labels] < COVERED_RANK / 2)
+    return stand_ins[kept], labels[kept]
+
+
+def _unmet_share(to_unshown: np.ndarray, examples: np.ndarray, free: np.ndarray) -> float:
+    """The share of the table whose labels have no example yet. `to_unshown` marks the rows that their names win.
+
+    They also win some examples, always wrongly, which shows how much of their share is mistaken.
+    """
+    mistaken = to_unshown[examples].sum() / (len(examples) + 2)
+    return float((to_unshown[free].mean() - mistaken) / (1 - mistaken))
 
 
 def negatives(points: Points, positives: np.ndarray, free: np.ndarray, seed: int) -> np.ndarray:

@@ -22,6 +22,7 @@ class TrainingSet:
     targets: np.ndarray  # probabilities
     sources: np.ndarray
     examples: Labelled  # with their copies
+    typical: np.ndarray  # whether a row is from a label list. Those would vouch for each other, so they only teach
 
     @classmethod
     def of(cls, task: Task, known: Known, seed: int) -> "TrainingSet":
@@ -44,7 +45,16 @@ class TrainingSet:
                     votes += answer
         targets = targets[: len(rows)]
         targets /= targets.sum(1, keepdims=True)
-        return cls([row[0] for row in rows.values()], targets, np.array([row[2] for row in rows.values()]), examples)
+        items, sources = [row[0] for row in rows.values()], np.array([row[2] for row in rows.values()])
+        typical = np.array([item in task.typical for item in items], bool) & (sources != Source.TEACHER)
+        return cls(items, targets, sources, examples, typical)
+
+    @property
+    def can_validate(self) -> np.ndarray:
+        """Examples validate a fit. With none, a teacher's own answers do, or else the source."""
+        sources = Source.EXAMPLE, Source.TEACHER, Source.OTHER_DOMAIN
+        kinds = ((self.sources == source) & ~self.typical for source in sources)
+        return next(filter(np.any, kinds), np.zeros(len(self.items), bool))
 
     @property
     def unshown(self) -> np.ndarray:
