@@ -192,7 +192,7 @@ def test_a_lists_examples_teach_but_a_persons_labels_come_first():
     assert accuracy([TRUTH[int(name[1])] for name in result.predicted], ROWS) > 0.8
     assert "given" not in {row["decided_by"] for row in result.table}
     job = read_job(TEXTS, TaskOptions(labels=labels, examples={TEXTS[0]: "k1"}))
-    assert list(job.task.examples) == [(TEXTS[0], 1)] and len(job.task.source) == 24
+    assert list(job.task.examples) == [(TEXTS[0], 1)] and len(job.task.source) == 23  # less the labelled one
     assert read_job(TEXTS, TaskOptions(labels=labels, multi=True)).task.examples.answers[0] == (0,)
 
 

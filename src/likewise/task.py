@@ -1,5 +1,6 @@
 """What a method is given."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 from likewise.predictions import Item, Labelled
@@ -8,6 +9,7 @@ from likewise.targets.classes import CLASSES
 from likewise.targets.forms import LabelScheme
 
 FEWEST_FOR_OTHER = 10  # examples, to learn how near a fitting row lies
+NO_ROWS = Labelled()
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,15 @@ class Task(LabelScheme):
     def only_typical(self) -> bool:
         return bool(self.examples) and self.typical.issuperset(self.examples.items)
 
-    def with_typical(self, texts: Labelled) -> "Task":
-        """With a label list's examples. They are easy rows, so they judge a fit only if nothing else can."""
-        task = replace(self, typical=frozenset(texts.items) - {*self.examples.items, *self.source.items})
-        if len(self.examples) >= (1 if self.other is None else FEWEST_FOR_OTHER):
-            return replace(task, source=self.source + texts)
-        return replace(task, examples=self.examples + texts)
+    def with_examples(self, more: Labelled = NO_ROWS, *, typical: Labelled = NO_ROWS) -> "Task":
+        """With more rows from a person, or typical ones. These move to the source once a person's can replace them."""
+        examples, source = (_without(rows, self.typical) for rows in (self.examples, self.source))
+        examples += more
+        typical = _without(self.examples + self.source + typical, {*examples.items, *source.items})
+        if len(examples) >= (1 if self.other is None else FEWEST_FOR_OTHER):
+            return replace(self, examples=examples, source=source + typical, typical=frozenset(typical.items))
+        return replace(self, examples=examples + typical, source=source, typical=frozenset(typical.items))
 
-    def with_examples(self, more: Labelled) -> "Task":
-        """Typical texts make way for them."""
-        task = replace(self, typical=self.typical - set(more.items))
-        if self.only_typical and more:
-            return replace(task, examples=more, source=self.source + self.examples)
-        return replace(task, examples=self.examples + more)
+
+def _without(rows: Labelled, items: Set[Item]) -> Labelled:
+    return Labelled.of(row for row in rows if row[0] not in items) if items else rows

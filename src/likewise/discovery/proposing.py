@@ -101,11 +101,12 @@ def _counted(proposals: list[Proposal], task: Task, texts: Counter[str], backend
     first = len(task.labels)
     if first + len(proposals) == 1:
         return [replace(proposals[0], rows=texts.total())]
+    typical = Labelled.of((text, label) for label, one in enumerate(proposals, first) for text in one.examples)
     task = replace(
         task,
         labels=[*task.labels, *(one.label for one in proposals)],
         descriptions=[*task.descriptions, *(one.description for one in proposals)],
-    ).with_typical(Labelled.of((text, label) for label, one in enumerate(proposals, first) for text in one.examples))
+    ).with_examples(typical=typical)
     items, sizes = list(texts), Counter[int]()
     model = first_model(task, _sample(items, sample_size(task), backends), backends)
     model = replace(model, head=model.head.for_prediction())

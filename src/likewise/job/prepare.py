@@ -123,7 +123,8 @@ def prepare(
     source = labelled(pair for file in sources for pair in zip(file.items, file.marks, strict=True))
     other, given = None if options.other is None else len(labels.values) - 1, list(map(answer, marks))
     scheme = labels.names, labels.descriptions, options.instruction or "", layout.paired
-    task = Task(*scheme, layout.target, examples, source, other).with_typical(labelled(_typical(listed, layout)))
+    task = Task(*scheme, layout.target, examples, source, other)
+    task = task.with_examples(typical=labelled(_typical(listed, layout)))
     _remark_on_conflicts(table, items, given)
     return Job(layout.marking(table), layout, labels, task, items, given, chosen, counts, Taught.by(task))
 

@@ -119,9 +119,8 @@ class Ledger:
         source = Labelled(task.source.items, list(map(self.current, task.source.answers)))
         names, descriptions = self.labels.names, self.labels.descriptions
         task = replace(task, labels=names, descriptions=descriptions, examples=examples, source=source, other=None)
-        if typical := [(text, self.answer(self._parsed([name], text))) for text, name in self.typical.items()]:
-            task = task.with_typical(Labelled.of(typical))
-        return task.with_examples(Labelled.of(self.answers(LABEL).items()))
+        typical = Labelled.of((text, self.answer(self._parsed([name], text))) for text, name in self.typical.items())
+        return task.with_examples(Labelled.of(self.answers(LABEL).items()), typical=typical)
 
     def names_in(self, mark: Any) -> list[str]:
         return [] if mark is None else self.job.layout.target.labels_in(mark)
