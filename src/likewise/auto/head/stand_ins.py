@@ -11,7 +11,7 @@ from likewise.auto.known import Source
 
 SUREST_ROWS, SUREST_SHARE = 20, 0.3  # of a label
 COVERED_RANK = 0.5  # a row that lies nearer to the examples than this share of them do has one of their labels
-UNMET_SHARE = 0.1  # of the table; tuned on 5 to 400 examples of three tables of intents
+UNMET_SHARE, RIGHTLY_WON = 0.1, 0.8  # tuned on 5 to 400 examples of four tables of intents
 RANDOM_ROWS, MOST_NEGATIVES = 300, 600
 MOST_POSITIVES = 0.95  # of the table. Examples may all have one label because the other is rare.
 
@@ -42,11 +42,11 @@ def by_name(
     `rows` are those of `training`, and `topics` says whether the labels are too many to be about tone.
     """
     names, unshown = rows[training.one_of_each()], training.unshown
-    classes, order, examples = len(names), np.argsort(names), rows[training.sources == Source.EXAMPLE]
+    classes, order = len(names), np.argsort(names)
     logits = fit_stacked(points, names[order], np.eye(classes)[order], np.zeros(classes, bool), seed).logits
     places, labels = surest(logits[free])
     stand_ins, kept = free[places], unshown[labels]
-    if topics and len(examples) and _unmet_share(unshown[logits.argmax(1)], examples, free) > UNMET_SHARE:
+    if topics and _is_early(unshown[logits.argmax(1)], rows, training, free):
         # The first examples cannot show that a label is absent, and would lose rows to other labels' stand-ins.
         # So their labels keep stand-ins too: those that they also win with their examples, as a name may mislead.
         taught = fit_stacked(points, rows, training.targets, np.zeros(len(rows), bool), seed)
@@ -59,13 +59,19 @@ def by_name(
     return stand_ins[kept], labels[kept]
 
 
-def _unmet_share(to_unshown: np.ndarray, examples: np.ndarray, free: np.ndarray) -> float:
-    """The share of the table whose labels have no example yet. `to_unshown` marks the rows that their names win.
+def _is_early(to_unshown: np.ndarray, rows: np.ndarray, training: TrainingSet, free: np.ndarray) -> bool:
+    """Whether much of the table has labels with no example yet. `to_unshown` marks the rows that their names win.
 
-    They also win some examples, always wrongly, which shows how much of their share is mistaken.
+    They also win some examples, always wrongly, which shows how much of their share is mistaken. Where much is, they
+    may be rare labels, unless most examples are alone in their label, so that new ones are still turning up.
     """
-    mistaken = to_unshown[examples].sum() / (len(examples) + 2)
-    return float((to_unshown[free].mean() - mistaken) / (1 - mistaken))
+    is_example = training.sources == Source.EXAMPLE
+    if not (count := is_example.sum()):
+        return False
+    won, mistaken = to_unshown[free].mean(), to_unshown[rows[is_example]].sum() / (count + 2)
+    unmet = (won - mistaken) / (1 - mistaken)
+    alone = (np.bincount(training.targets[is_example].argmax(1)) == 1).sum()
+    return bool(unmet > UNMET_SHARE and (unmet > RIGHTLY_WON * won or alone > count / 2))
 
 
 def negatives(points: Points, positives: np.ndarray, free: np.ndarray, seed: int) -> np.ndarray:
