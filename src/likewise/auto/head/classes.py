@@ -190,7 +190,9 @@ class RidgeHead(ClassHead):
         """Held-out examples vouch neither for a label that has none, nor for a row that is unlike them all."""
         confidence = calibration(probabilities)
         if self.coverage and compact is not None:
-            confidence *= self.coverage.discount(compact)
+            # A source or a label list's rows also teach, so a row keeps what those alone would earn.
+            floor = np.minimum(confidence, WITHOUT_EXAMPLES(probabilities)) if self.task.source else 0
+            confidence = floor + (confidence - floor) * self.coverage.discount(compact)
         if self.unshown.all():
             return confidence
         by_name = WITHOUT_EXAMPLES(probabilities) * (1 - BY_NAME_DOUBT * max(0, 2 * self.unshown.mean() - 1))
