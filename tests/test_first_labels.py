@@ -44,7 +44,7 @@ def test_typical_rows_teach_but_do_not_vouch_for_each_other(count):
 def test_a_first_group_of_like_rows_does_not_make_all_others_unsure():
     rows = topic_rows(700)
     listed = [{"label": topic, "examples": [text for text, of in rows[:70] if of == topic]} for topic in TOPICS]
-    group = [row for row in rows[70:] if "the rain" in row[0]][:12]
+    group = [row for row in rows[70:] if row[1] == "weather"][:25]
     others = [row for row in rows[70:] if row not in group]
     result = label(group, others, listed)
     assert accuracy(result.predicted, others) > 0.95 and np.mean([row["confidence"] for row in result.table]) > 0.55
