@@ -17,7 +17,7 @@ def main() -> None:
         split = Split.of(given.data / name)
 
         def auto(split=split):
-            return split.score(likewise.label(split.table, labels=split.labels).table)
+            return split.score(likewise.label(split.table, labels=split.labels, effort="full").table)
 
         steps = {"logistic": heads.plain(split), "ridge_and_names": heads.ridge(split)}
         with patch.object(head.StackedRidge, "refined", lambda self, logits, compact: logits):
