@@ -352,6 +352,22 @@ def test_labels_are_added_renamed_merged_and_described(page, table):
     assert next(row["label"] for row in rows if row["text"] == text) == "money"
 
 
+def test_saving_one_label_keeps_what_is_unsaved_in_the_others(page, table):
+    with reviewing(page, table) as session:
+        click(page, "#mode-labels")
+        page.get_by_label("Description of money").fill("what we pay")
+        page.get_by_label("Merge pets into").focus()
+        page.get_by_label("Merge pets into").select_option("food")
+        page.get_by_label("Name of food").fill("meals")
+        press(page, "Enter")
+        page.get_by_label("Description of money").focus()
+        press(page, "Enter")
+        page.get_by_label("Name of pets").focus()
+        press(page, "Enter")
+        assert session.ledger.labels.names == ["meals", "money"]
+        assert session.ledger.labels.descriptions == ["", "what we pay"]
+
+
 def test_after_random_actions_the_table_holds_exactly_the_final_choices(page, table):
     chance, tabs, port = random.Random(0), [page, page.context.new_page()], 0
     history = []  # (tab, text, label or None), without what was undone

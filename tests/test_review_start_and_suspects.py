@@ -109,3 +109,40 @@ def test_suspects_with_several_labels_and_a_table_label_changed_from_the_list(pa
         listed = answer(page, "food")
         press(page, "Enter")
         assert dict(changes(page, table)) == {changed: [wrong[changed]], listed: ["food", "pets"]}
+
+
+def test_a_pending_merge_follows_its_target_and_undo_works_from_a_box_without_typing(page, tmp_path):
+    write_rows(table := tmp_path / "t.jsonl", [{"text": text} for text, _ in topic_rows(140)])
+    with reviewing(page, table) as session:
+        first, second, third, *rest = proposed(page)
+        into, accept = (page.get_by_label(name, exact=True) for name in (f"Merge {first} into", f"Accept {first}"))
+        into.focus()
+        into.select_option(second)
+        page.get_by_label(f"Name for {second}", exact=True).fill("renamed")
+        press(page, "Enter")
+        assert (into.input_value(), accept.inner_text()) == ("renamed", "Merge")
+        expect(page.get_by_label(f"Name for {third}", exact=True)).to_be_focused()
+        press(page, "x", "Control+z")
+        assert proposed(page) == [first, third, *rest]
+        press(page, "Control+z")
+        assert proposed(page) == [first, "renamed", third, *rest] and into.input_value() == second
+        page.get_by_label(f"Drop {second}", exact=True).click()
+        settled(page)
+        assert (into.input_value(), accept.inner_text()) == ("", "Accept")
+        press(page, "Control+z")
+        page.get_by_label(f"Name for {second}", exact=True).focus()
+        press(page, "Enter")
+        page.get_by_label("Name of renamed").fill("again")
+        press(page, "Enter")
+        accept.click()
+        settled(page)
+        assert session.ledger.labels.names == ["again"] and proposed(page) == [third, *rest]
+
+
+def test_a_long_label_stays_whole_at_400_px(page, tmp_path):
+    page.set_viewport_size({"width": 400, "height": 700})
+    table, _ = with_errors(tmp_path, {"food": "recommendation", "money": "troubleshooting", "pets": "cancellation"}.get)
+    lines = "(one) => { const all = new Range(); all.selectNodeContents(one); return all.getClientRects().length }"
+    with reviewing(page, table):
+        names = page.locator("#verdicts b, #similar b, #choices .name").all()
+        assert len(names) > 5 and [one.inner_text() for one in names if one.evaluate(lines) > 1] == []

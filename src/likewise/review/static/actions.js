@@ -1,5 +1,6 @@
 // All that a person can do. The page moves on only once the server has the event on disk.
 import { call } from "./api.js";
+import { noteSuccessor } from "./merging.js";
 import { isUnsaved, state, update } from "./store.js";
 
 let [sent, searched] = [0, 0];
@@ -47,8 +48,16 @@ export async function decide(label) {
 
 export const save = () => decide(state.draft);
 export const skip = () => decide(null);
-export const settle = (verdicts) => send("settle", { verdicts }, verdicts.length > 1 ? "Learning the labels…" : "");
-export const editLabel = (edit) => send("edit", { edit });
+
+export function settle(verdicts) {
+  if (!state.busy) verdicts.forEach(noteSuccessor);
+  return send("settle", { verdicts }, verdicts.length > 1 ? "Learning the labels…" : "");
+}
+
+export function editLabel(edit) {
+  if (!state.busy) noteSuccessor(edit);
+  return send("edit", { edit });
+}
 
 export async function undo() {
   if (state.past.length) update({ ...state.past.at(-1), past: state.past.slice(0, -1) });

@@ -46,12 +46,20 @@ function onCard({ key, code, altKey, shiftKey, target }) {
   return key === "Delete" || key === "Backspace" ? () => mark(null) : null;
 }
 
+// In a box with typing of its own, Ctrl+Z is the browser's.
+const typedIn = new WeakSet();
+document.addEventListener("input", ({ target, inputType }) => {
+  if (inputType === "historyUndo" && target.value === target.defaultValue) typedIn.delete(target);
+  else if (inputType && target.id !== "search") typedIn.add(target);
+});
+document.addEventListener("submit", ({ target }) => [...target.elements].forEach((box) => typedIn.delete(box)));
+
 function commandFor(event) {
   const { key, code, ctrlKey, metaKey, shiftKey, target } = event;
-  if (event.isComposing || !state.review || (target.matches("input, select") && target.id !== "search")) return null;
+  if (event.isComposing || !state.review) return null;
   const isZ = /^[a-z]$/i.test(key) ? key.toLowerCase() === "z" : code === "KeyZ";
-  if (ctrlKey || metaKey) return isZ && !shiftKey && !state.query ? undo : null;
-  if (!state.card) return null;
+  if (ctrlKey || metaKey) return isZ && !shiftKey && !state.query && !typedIn.has(target) ? undo : null;
+  if (!state.card || target.matches("input:not(#search), select")) return null;
   // Typing goes to the search box, wherever the last click was.
   if (/^\S$/u.test(key) || ["Dead", "Process"].includes(key)) byId("search").focus({ preventScroll: true });
   return onCard(event);

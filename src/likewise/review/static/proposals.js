@@ -1,7 +1,7 @@
 // The labels that are proposed while a table has none. Each is accepted, renamed, merged or dropped.
 import { settle, show } from "./actions.js";
 import { button, byId, make, once, percent, quiet, redraw } from "./dom.js";
-import { mergeSelect } from "./labels.js";
+import { mergeSelect } from "./merging.js";
 import { state, watch } from "./store.js";
 
 const FIRST_SHOWN = 3;
@@ -9,10 +9,7 @@ const forms = new Map(); // by the proposal's name, so that what was typed outla
 
 const names = () => [...state.review.labels, ...state.review.proposals.map(({ name }) => name)];
 
-function mergedInto(name) {
-  const other = forms.get(name).elements.into.value;
-  return names().includes(other) ? other : "";
-}
+const mergedInto = (name) => forms.get(name).elements.into.value;
 
 function verdict(name) {
   const { to, description } = forms.get(name).elements;
@@ -23,13 +20,13 @@ const list = (texts) => make("ul", {}, ...texts.map((text) => make("li", { dir: 
 
 function editor({ name, description }) {
   const accept = make("button", { ariaLabel: `Accept ${name}`, onclick: (event) => event.detail < 2 }, "Accept");
-  const into = Object.assign(mergeSelect(name, names), { onchange: () => (accept.textContent = into.value ? "Merge" : "Accept") });
+  const into = mergeSelect(name, names, (target) => (accept.textContent = target ? "Merge" : "Accept"));
   const fields = [
-    make("input", { name: "to", value: name, ariaLabel: `Name for ${name}`, dir: "auto", required: true }),
+    make("input", { name: "to", defaultValue: name, ariaLabel: `Name for ${name}`, dir: "auto", required: true }),
     into,
     accept,
     button(() => settle([{ name }]), { ariaLabel: `Drop ${name}` }, "Drop"),
-    make("input", { name: "description", value: description, ariaLabel: `Description for ${name}`, dir: "auto", placeholder: "What it means" }),
+    make("input", { name: "description", defaultValue: description, ariaLabel: `Description for ${name}`, dir: "auto", placeholder: "What it means" }),
   ];
   const onsubmit = (event) => {
     event.preventDefault();
@@ -62,7 +59,9 @@ async function dropAll() {
 watch(["view", "card", "review"], ({ view, card, review: { proposals } }) => {
   byId("proposed").hidden = view !== "labels" || Boolean(card) || !proposals.length;
   byId("proposed-count").textContent = proposals.length;
-  if (view === "labels") redraw(byId("proposals"), proposals, () => proposals.map(form));
+  if (view !== "labels") return;
+  redraw(byId("proposals"), proposals, () => proposals.map(form));
+  for (const { name } of proposals) forms.get(name).elements.into.follow();
 });
 
 byId("accept-all").onclick = once(acceptAll);
