@@ -112,3 +112,11 @@ def test_tests_within_and_across_tables():
     )
     assert results["summary"][0]["p_value"] == pytest.approx(2 / 2**4)
     assert results["across_tables"][0]["wilcoxon_p_value"] == pytest.approx(1 / 2**6)
+
+
+@pytest.mark.parametrize("llm", ["none", "local,none"])
+def test_a_method_that_lacks_its_llm_is_refused_before_any_run(llm, tmp_path):
+    table = [{"text": text, "label": label} for text, label in topic_rows(24, LABELS)]
+    with pytest.raises(likewise.InputError, match="method knn needs an LLM"):
+        likewise.compare(table, "auto,knn", llm=llm, keep=6, encoder=ENCODER, output=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -80,6 +80,7 @@ def _trials(call: CompareCall) -> Iterator[Trial]:
                 about = {"table": name, "encoder": encoder, "llm": getattr(llm, "name", llm), "keep": str(keep)}
                 about |= {"sampling": sampling, "method": method, "seed": seed}
                 own = replace(options, encoder=encoder, llm=llm, seed=seed, labels=labels)
+                _check_llm(own)
                 yield Trial(about, whole, kept_rows(strata, count, sampling, seed), own)
 
 
@@ -123,6 +124,13 @@ def _method_options(methods: list[str], base: Options, job: Job) -> dict[str, Op
     if unused := [key for key, _ in shared if key not in used]:
         raise InputError(f"None of these methods has the setting {listing(unused)}.")
     return chosen
+
+
+def _check_llm(options: Options) -> None:
+    from likewise.papers.registry import find_method
+
+    if options.method != "auto" and find_method(options.method).needs_llm and not options.allows_llm:
+        raise InputError(f"The method {options.method} needs an LLM. Leave it out of --methods, or drop --llm none.")
 
 
 def _make_folder(folder: Path, inputs: list[Path]) -> None:
