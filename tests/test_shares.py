@@ -187,3 +187,16 @@ def test_the_command_from_label_to_page(run):
     page = Path("page.html").read_text()
     assert "<polygon" in page and "&lt;b&gt;" in page and "/ <b>" not in page
     assert "would overwrite" in run(*command, "-o", "sheet.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("empty", ["", "none"])
+def test_blank_answers_are_counted_where_a_row_may_have_no_label(empty):
+    said = {"predicted": "a; b", "confidence": 0.8, "decided_by": "encoder"}
+    table = [{"text": f"row {i}", "gold": "a; b" if i % 4 else empty} | said for i in range(12)]
+    sheet = [{"text": row["text"], "gold": row["gold"]} for row in table]
+    for figures in (
+        likewise.evaluate(table, gold="gold", multi=True),
+        likewise.evaluate(sheet, against=table, gold="gold", multi=True),
+        likewise.shares(table, audit=sheet, label="gold", multi=True),
+    ):
+        assert sum("3 blank answers" in one and "`none`" in one for one in figures["remarks"]) == (not empty)

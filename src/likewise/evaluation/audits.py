@@ -12,6 +12,7 @@ import numpy as np
 from likewise.errors import InputError
 from likewise.evaluation.chances import Chances
 from likewise.evaluation.labelled import LabelledTable
+from likewise.evaluation.scoring import remark_on_blanks
 from likewise.evaluation.strata import STRATA, strata_for
 from likewise.job.examples import Marked
 from likewise.job.matching import ROW_KEY, match_rows, text_key
@@ -121,7 +122,9 @@ def read_audit(sheet: Table, labelled: LabelledTable, missing: Any) -> Audit:
             match = min(free, key=lambda match: (not labelled.scorable[match], labelled.given[match]))
             answers[match] = checked.mark_for(row, labelled.items[match])
     repeated = len(checked.labelled()) - len(answers)
-    return Audit(answers, *_gaps(checked, matches, keys, draws), repeated, _aims(labelled, keys, sheet.title))
+    blank, skipped = _gaps(checked, matches, keys, draws)
+    remark_on_blanks(labelled, blank, sheet.title)
+    return Audit(answers, blank, skipped, repeated, _aims(labelled, keys, sheet.title))
 
 
 def _check_drawn_from(

@@ -10,6 +10,7 @@ from likewise.job.missing import check_not_lists, check_placeholders
 from likewise.remarks import remark
 from likewise.targets import metrics
 from likewise.targets.labels import LabelSet, gather_labels
+from likewise.wording import counted
 
 MOST_CONFUSED = 10
 NAME_GOLD = "Name the column of right answers with --gold."
@@ -26,7 +27,18 @@ def own_gold(labelled: LabelledTable, missing: Any) -> dict[int, Any]:
             "Some rows with a right answer are examples, and are left out. If they became examples because they were "
             "wrong, the rest flatter the result: draw a new sample with `likewise audit`."
         )
+    if any(labelled.scorable[row] for row in gold):
+        remark_on_blanks(labelled, len(set(labelled.auditable) - gold.keys()), f"the column {layout.label!r}")
     return gold
+
+
+def remark_on_blanks(labelled: LabelledTable, blanks: int, title: str) -> None:
+    """Where a row may have no label, a blank is easily meant to say so."""
+    if blanks and labelled.layout.target.several_labels:
+        remark(
+            f"Left out as unchecked: {counted(blanks, 'blank answer')} in {title}. Write `none` for a row with "
+            "no label, or the figures and their intervals may miss the truth."
+        )
 
 
 @dataclass(frozen=True)
