@@ -16,7 +16,7 @@ from likewise.tables.table import Column, folded
 if TYPE_CHECKING:
     from likewise.auto.checking.suspects import Suspect
 
-FEWEST_SHOWN, MOST_CONFUSED = 20, 10
+MOST_CONFUSED = 10
 FEW_ROWS = 5  # of a label
 FIRST_EXAMPLES = 100  # the head is needed only for its vectors, so it is taught no more than these
 
@@ -40,12 +40,14 @@ def check(call: CheckCall) -> Suspects:
         raise InputError("check judges the labels of a table's own rows. Leave out --entities and --source.")
     job = read_job(call.data, call, answered=True)
     rows = [row for row, item in enumerate(job.items) if item and job.chosen[row] and job.given[row] is not None]
+    from likewise.auto.checking.suspects import worst_of
+
     verdicts = {(one.item, one.given): one for one in _suspects(job, call, rows)}
     suspects = {row: verdicts[job.items[row], job.given[row]] for row in rows}
     wrong = sum(one.chance for one in suspects.values())
     if call.n and call.n > len(rows):
         remark(f"Only {len(rows):,} rows have a text and a label, so the sheet has them all.")
-    worst = sorted(rows, key=lambda row: -suspects[row].chance)[: call.n or max(FEWEST_SHOWN, round(wrong))]
+    worst = worst_of(suspects, call.n)
 
     def cells(name: str, answers: list[Any]) -> Column:
         return Column(name, [job.layout.target.cell(answer, None, job.labels) for answer in answers])

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from likewise import progress
-from likewise.api.check import FEWEST_SHOWN
-from likewise.auto.checking.suspects import FEWEST_TEXTS, find_suspects
+from likewise.auto.checking.suspects import FEWEST_TEXTS, find_suspects, worst_of
 from likewise.auto.head.neighbours import nearest
 from likewise.auto.model import Model
 from likewise.auto.sampler import MAX_ROWS
@@ -42,8 +41,7 @@ class Suspects:
             found = {(one.item, one.given): one for one in find_suspects(model, judged)}
         keys = {given: (given.item, ledger.in_table(given)) for given in stated}
         verdicts = {given: found[key] for given, key in keys.items() if key in found}
-        count = max(FEWEST_SHOWN, round(sum(one.chance for one in verdicts.values())))
-        worst = sorted(verdicts, key=lambda given: -verdicts[given].chance)[:count]
+        worst = worst_of(verdicts)
         if not worst:
             return cls({}, remarks)
         others = stated[:: -(-len(stated) // MAX_ROWS)]

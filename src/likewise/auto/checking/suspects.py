@@ -2,8 +2,8 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from likewise.remarks import remark
 FITTED_TEXTS, FITTED_CELLS = 12_000, 5_000_000  # texts x labels; any more are judged by a fit to those
 ENOUGH_TEXTS = 30  # of each answer are among them
 FEWEST_TEXTS = 10
+FEWEST_SHOWN = 20
 WEAK = 0.65  # below this agreement, simulated tables with and without errors got much the same estimate
 
+Row = TypeVar("Row")
 Copies = dict[tuple[Item, Any], None]  # the distinct examples with one text, in order
 
 
@@ -26,6 +28,12 @@ class Suspect(NamedTuple):
     given: Any
     suggested: Any  # the likeliest other answer
     chance: float  # that the given one is wrong
+
+
+def worst_of(suspects: Mapping[Row, Suspect], count: int | None = None) -> list[Row]:
+    """The rows to show, the likeliest to be wrong first. By default, about as many as are thought to be wrong."""
+    count = count or max(FEWEST_SHOWN, round(sum(one.chance for one in suspects.values())))
+    return sorted(suspects, key=lambda row: -suspects[row].chance)[:count]
 
 
 def fitted_items(examples: Labelled, labels: int, seed: int) -> list[Item]:
