@@ -10,6 +10,7 @@ from likewise.auto import cascade, labelling, model, skimmer
 from likewise.auto.imputing import Imputer
 from likewise.backends import Backends
 from likewise.encoders.bags import Bags
+from likewise.encoders.embedders import LibraryEmbedder
 from likewise.options import ModelOptions
 from likewise.predictions import Prediction
 from tests.conftest import ENCODER, TOPICS, NoisyLLM, accuracy, partly_labelled, topic_rows
@@ -104,6 +105,13 @@ def test_imputed_vectors_lie_near_the_real_ones(encoder):
     assert encoder.usage.texts == 300
     cosines = (imputed * encoder.encode(texts).vectors).sum(1)
     assert cosines[:300].min() > 0.999 and cosines[300:].mean() > 0.95
+
+
+def test_an_encoder_that_the_library_runs_has_the_same_bags(encoder):
+    ours = Bags.fit(encoder, TEXTS[:50])(TEXTS[:50])[0]
+    encoder.unload()
+    encoder.embedder = LibraryEmbedder(encoder.files, encoder.hardware)
+    assert Bags.fit(encoder, TEXTS[:50])(TEXTS[:50])[0] == pytest.approx(ours, abs=1e-3)
 
 
 def test_a_saved_model_skims_too_and_ignores_its_company(tmp_path):

@@ -64,7 +64,7 @@ def test_the_flags_that_a_page_names_exist(page):
     known = all_flags()
     if "benchmarks." in read(page).replace("benchmarks.md", ""):  # it may name those scripts' flags too
         known |= set(re.findall(f'"({FLAG})"', read(*ROOT.glob("benchmarks/*.py"))))
-    code = " ".join(re.findall(r"`([^`]+)`", prose(page)))
+    code = " ".join(one for one in re.findall(r"`([^`]+)`", prose(page)) if not one.startswith("ray "))
     assert set(re.findall(FLAG, code)) - known == set()
 
 

@@ -41,9 +41,11 @@ CALIBRATION = [
 
 class Embedder(Protocol):
     room: int  # how many of a text's tokens fit in one piece
-    token_vectors: torch.Tensor | None  # with which its layers begin, if it has any
 
     def tokenize(self, texts: list[str]) -> list[list[int]]: ...
+
+    def token_vectors(self) -> torch.Tensor | None:
+        """With which its layers begin, if it has any."""
 
     def embed(self, pieces: list[list[int]]) -> np.ndarray:
         """Pieces x layers x width. The pieces come sorted by length."""
@@ -115,11 +117,9 @@ def _card_prefix(files: ModelFiles, cards: dict[str, str]) -> str:
 
 
 class PackedEmbedder:
-    token_vectors: torch.Tensor | None
-
     def __init__(self, files: ModelFiles, hardware: Hardware, pooling: str, *, int8: bool = False) -> None:
         self.bert, self.pooling = PackedBert(files, hardware, int8=int8), pooling
-        self.tokenizer, self.token_vectors = read_tokenizer(files), self.bert.words
+        self.tokenizer = read_tokenizer(files)
         self.before, self.after = framing(self.tokenizer, prefix_of(files))
         stated = files.json("sentence_bert_config.json").get("max_seq_length")
         window = stated or files.json("tokenizer_config.json").get("model_max_length") or len(self.bert.positions)
@@ -134,6 +134,9 @@ class PackedEmbedder:
 
     def tokenize(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+
+    def token_vectors(self) -> torch.Tensor:
+        return self.bert.words
 
     @torch.inference_mode()
     def embed(self, pieces: list[list[int]]) -> np.ndarray:
@@ -181,11 +184,9 @@ class LibraryEmbedder:
             self.model: Any = SentenceTransformer(str(files.folder), device=str(hardware.device)).to(hardware.dtype)
         self.model.eval()
         self.prefix = prefix_of(files, E5_PREFIXES if last_only else CARD_PREFIXES)
-        self.token_vectors: torch.Tensor | None = None
         for module in self.model.modules():
             if hasattr(module, "auto_model"):  # a static embedding has no layers
                 module.auto_model.config.output_hidden_states = not last_only
-                self.token_vectors = module.auto_model.get_input_embeddings().weight.detach()
         tokenizer = self.model.tokenizer
         self.tokenizer = Tokenizer.from_str(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
         self.tokenizer.no_padding()
@@ -199,6 +200,10 @@ class LibraryEmbedder:
         # The library takes text. Only pieces of a long text have to be spelt out from their tokens.
         self._texts = {tuple(some): text for some, text in zip(tokens, texts, strict=True)}
         return tokens
+
+    def token_vectors(self) -> torch.Tensor | None:
+        tables = (one for one in self.model.modules() if isinstance(one, torch.nn.Embedding))
+        return next((one.weight.detach() for one in tables if len(one.weight) >= self.tokenizer.get_vocab_size()), None)
 
     def embed(self, pieces: list[list[int]]) -> np.ndarray:
         return np.concatenate([self._embed(list(same)) for _, same in groupby(pieces, key=len)])

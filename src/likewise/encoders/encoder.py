@@ -102,7 +102,7 @@ class Encoder(LoadsLazily):
     @cached_property
     def token_vectors(self) -> np.ndarray:
         """What the first layer is given for each token. A static embedding has no layers, and so none."""
-        vectors = self.embedder.token_vectors
+        vectors = self.embedder.token_vectors()
         return np.zeros((0, 0), np.float32) if vectors is None else vectors.float().cpu().numpy()
 
     def _tokenize(self, texts: list[str]) -> tuple[list[list[int]], list[bool]]:
