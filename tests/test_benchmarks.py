@@ -34,7 +34,7 @@ RUNS = [
     ("gpu --device cpu --random tiny --rows 60 --llm-rows 128", "plain script", {}),
     (
         "hard",
-        "target-dynasent",
+        "target-sst",
         {"LONG_WORDS": 1, "LONG_TEXTS": 28, "TEST_ROWS": 10, "EXAMPLES": 12, "DRAWS": 1, "TINY_DRAWS": 1},
     ),
     ("laptop --sets dynasent --draws 1", "dynasent, source", {"EXAMPLES": 12, "TEST_ROWS": 10}),

@@ -1,4 +1,5 @@
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -140,6 +141,19 @@ def test_the_end_of_a_long_text_counts_and_a_cut_is_flagged():
     assert encoded.vectors[0] @ encoded.vectors[2] > encoded.vectors[1] @ encoded.vectors[2] + 0.1
     assert encoded.cut.tolist() == [False, False, False, True]
     assert np.isfinite(encoder_of(ENCODER).encode(["\u200b", "[SEP]"]).layers).all()
+
+
+def test_batches_side_by_side_give_the_same_vectors_and_leave_the_threads_as_they_were():
+    texts, before, vectors = [text for text, _ in topic_rows(400)], torch.get_num_threads(), []
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            vectors.append(Encoder(find_model(ENCODER), find_hardware("cpu"), Cache(False)).encode(texts).vectors)
+            with ThreadPoolExecutor(1) as later:
+                assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert vectors[1] == pytest.approx(vectors[0], abs=1e-3)
 
 
 def test_damaged_weights_are_named(tmp_path):

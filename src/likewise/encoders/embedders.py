@@ -41,6 +41,7 @@ CALIBRATION = [
 
 class Embedder(Protocol):
     room: int  # how many of a text's tokens fit in one piece
+    thread_safe: bool
 
     def tokenize(self, texts: list[str]) -> list[list[int]]: ...
 
@@ -117,6 +118,8 @@ def _card_prefix(files: ModelFiles, cards: dict[str, str]) -> str:
 
 
 class PackedEmbedder:
+    thread_safe = True
+
     def __init__(self, files: ModelFiles, hardware: Hardware, pooling: str, *, int8: bool = False) -> None:
         self.bert, self.pooling = PackedBert(files, hardware, int8=int8), pooling
         self.tokenizer = read_tokenizer(files)
@@ -176,6 +179,8 @@ def framing(tokenizer: Tokenizer, prefix: str = "") -> tuple[list[int], list[int
 
 class LibraryEmbedder:
     """Any architecture. Pieces of equal length share a batch, so that none is padded."""
+
+    thread_safe = False
 
     def __init__(self, files: ModelFiles, hardware: Hardware, last_only: bool = False) -> None:
         from sentence_transformers import SentenceTransformer

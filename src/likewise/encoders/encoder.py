@@ -127,7 +127,8 @@ class Encoder(LoadsLazily):
             pieces += [tokens[len(tokens) * n // count : len(tokens) * (n + 1) // count] for n in range(count)]
             firsts += [True] + [False] * (count - 1)
         sums = np.zeros((0, 0, 0), np.float32)
-        batches = self.hardware.in_batches(
+        in_batches = self.hardware.side_by_side if embedder.thread_safe else self.hardware.in_batches
+        batches = in_batches(
             [len(piece) + 2 for piece in pieces], BLOCK_TOKENS, lambda some: embedder.embed([pieces[i] for i in some])
         )
         for batch, vectors in batches:

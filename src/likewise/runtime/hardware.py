@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from likewise.remarks import remark
 NUMBER_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 BLOCK_TOKENS = 512  # enough to keep a core's multiply busy, and few enough to stay in its cache
 LARGEST_SCALE, SMALLEST_SCALE = 64, 1 / 16
+MOST_THREADS = 8  # not tuned: more would wait for each other in Python
 MPS_SCALE = 8  # not tuned: Apple's GPU shares the machine's memory, so its batches are modest
 OUT_OF_MEMORY = "The GPU's memory is too small for this model. Free some, choose a smaller model, or add --device cpu."
 
@@ -82,6 +84,23 @@ class Hardware:
             else:
                 start += len(batch)
                 yield batch, done
+
+    def side_by_side(
+        self, sizes: Sequence[int], room: int, work: Callable[[list[int]], Done]
+    ) -> Iterator[tuple[list[int], Done]]:
+        """As `in_batches`, for work that threads may share. A core is quicker on batches of its own than on parts."""
+        cores = torch.get_num_threads()
+        threads = min(cores, MOST_THREADS)
+        if not self.on_cpu or threads == 1 or sum(sizes) < 2 * threads * room:
+            yield from self.in_batches(sizes, room, work)
+            return
+        batches = [batch for batch, _ in self.in_batches(sizes, room, len, most=cores // threads)]
+        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(cores // threads,))
+        try:
+            yield from zip(batches, pool.map(work, batches), strict=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(cores)  # which is also the default for later threads
 
 
 def is_out_of_memory(error: Exception) -> bool:
