@@ -90,6 +90,9 @@ def pooled(bench: Bench, split: Split, timed_rows: int) -> None:
     report("pooled rows, encoded", share=json.loads(stats.read_text())["encoder"]["texts"] / rows)
     plain = _by_sample(lambda name, part: bench.script("plain", name, part, bench.encoder), split, timed_rows)
     report("pooled rows, against the plain script", plain_seconds=plain, ratio=plain / ours)
+    bench.label(
+        "pooled rows, every row encoded, from a warm cache", split, "--effort", "full", cache=f"{rows} pooled rows"
+    )
     bench.label("pooled rows, saving", split, "--save", model, cache=f"{rows} pooled rows")
     saved = bench.run("predict", split, [*LIKEWISE, "predict", model, bench.files[0], "-o", bench.files[1]])
     report("predict, against the plain script", ratio=plain / saved)

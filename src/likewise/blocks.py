@@ -1,6 +1,6 @@
 """Work a block of rows at a time, so that memory does not grow with them."""
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 1024
 
 
 def blocks(rows: int) -> list[slice]:

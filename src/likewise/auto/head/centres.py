@@ -17,10 +17,9 @@ class Centres:
     offsets: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, scatter: np.ndarray, probabilities: np.ndarray) -> "Centres":
-        """`scatter` is vectors.T @ vectors, and `probabilities` gives each row's probabilities."""
-        sizes = probabilities.sum(0)
-        centres = (probabilities.T @ vectors + 0.01 * vectors.mean(0)) / (sizes[:, None] + 0.01)
+    def fit(cls, vectors: np.ndarray, scatter: np.ndarray, sizes: np.ndarray, sums: np.ndarray) -> "Centres":
+        """`scatter` is vectors.T @ vectors, and `sums` has each class's sum of its `sizes` vectors."""
+        centres = (sums + 0.01 * vectors.mean(0)) / (sizes[:, None] + 0.01)
         spread = (scatter - (centres.T * sizes) @ centres) / len(vectors)
         # The floor matters where each class has a single row and so no spread at all.
         round_spread = max(np.trace(spread), 0.3) / len(spread) * np.eye(len(spread), dtype=np.float32)

@@ -40,6 +40,7 @@ class Ridge:
             system += some.T @ some
             wanted += some.T @ targets[rows]
             at_validation[here] = some[validation[here] - rows.start]
+            del some  # before the next one is made
         solved = np.linalg.solve(system, np.hstack([wanted, at_validation.T])).astype(np.float32)
         weights, influence = map(np.ascontiguousarray, np.hsplit(solved, [targets.shape[1]]))
         one_minus_hat = np.eye(len(validation), dtype=np.float32) - at_validation @ influence

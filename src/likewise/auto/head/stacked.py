@@ -88,20 +88,19 @@ def fit_stacked(
     scatter = points.compact.T @ points.compact
 
     def learn(some: np.ndarray, guessed: np.ndarray) -> tuple[Centres, np.ndarray]:
-        probabilities = np.empty((len(points), classes), np.float32)
-        probabilities[taught] = targets
-        return _learn_from_pseudo_labels(points, scatter, probabilities, guessed, some[place[guessed]])
+        return _learn_from_pseudo_labels(points.compact, scatter, taught, targets, guessed, some[place[guessed]])
 
     at_folds = np.zeros((len(scored), classes, len(FINAL_PRIOR)), np.float32)
-    for fold, left_out, some in zip(folds, members, partial, strict=True):
-        (centres, lift), out = learn(some, np.r_[free, rows[validation[left_out]]]), rows[scored[fold]]
-        sources = some[place[out]], centres.scores(points.compact[out]), lift
+    for turn, (fold, left_out) in enumerate(zip(folds, members, strict=True)):
+        (centres, lift), out = learn(partial[turn], np.r_[free, rows[validation[left_out]]]), rows[scored[fold]]
+        sources = partial[turn][place[out]], centres.scores(points.compact[out]), lift
         at_folds[fold] = np.dstack(np.broadcast_arrays(*sources))
     final = fit_weights(at_folds, labels, FINAL_PRIOR, FINAL_SPREAD, least=FINAL_LEAST)
     stack = StackedRidge(landmarks, weights, settled, *learn(whole, free), final)
     logits, others = np.empty((len(points), classes), np.float32), np.delete(np.arange(len(points)), needed)
     for block in blocks(len(needed)):
         logits[needed[block]] = stack.refined(whole[block], points.compact[needed[block]])
+    del by_fit, whole, partial
     for block in blocks(len(others)):
         logits[others[block]] = stack.logits(points[others[block]])
     logits *= (scale := _unvalidated_scale(logits[free[:SCALE_ROWS]], len(scored)))
@@ -206,10 +205,22 @@ def rank_within(groups: np.ndarray) -> np.ndarray:
 
 
 def _learn_from_pseudo_labels(
-    points: Points, scatter: np.ndarray, probabilities: np.ndarray, guessed: np.ndarray, logits: np.ndarray
+    vectors: np.ndarray,
+    scatter: np.ndarray,
+    taught: np.ndarray,
+    targets: np.ndarray,
+    guessed: np.ndarray,
+    logits: np.ndarray,
 ) -> tuple[Centres, np.ndarray]:
-    """The centres, and a lift for the classes that few rows are guessed to be in: ridge and graph both starve them."""
-    probabilities[guessed] = softmax_in_place(logits.copy())
-    lift = -np.log((probabilities.sum(0) + 1) / (len(probabilities) + probabilities.shape[1]))
-    probabilities[guessed] = softmax_in_place(2 * logits + lift)
-    return Centres.fit(points.compact, scatter, probabilities), lift
+    """The centres, and a lift for the classes that few rows are guessed to be in: ridge and graph both starve them.
+
+    The `guessed` rows count by their logits, and the other taught ones by their targets.
+    """
+    kept = np.isin(taught, guessed, invert=True).astype(np.float32)
+    sizes = kept @ targets
+    lift = -np.log((sizes + softmax_in_place(logits.copy()).sum(0) + 1) / (len(vectors) + len(sizes)))
+    probabilities = softmax_in_place(2 * logits + lift)
+    sums = probabilities.T @ vectors[guessed]
+    for block in blocks(len(taught)):
+        sums += targets[block].T @ (vectors[taught[block]] * kept[block, None])
+    return Centres.fit(vectors, scatter, sizes + probabilities.sum(0), sums), lift
