@@ -17,8 +17,13 @@ class Centres:
     offsets: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, scatter: np.ndarray, sizes: np.ndarray, sums: np.ndarray) -> "Centres":
-        """`scatter` is vectors.T @ vectors, and `sums` has each class's sum of its `sizes` vectors."""
+    def fit(cls, vectors: np.ndarray, scatter: np.ndarray, probabilities: np.ndarray) -> "Centres":
+        """`scatter` is vectors.T @ vectors, and `probabilities` gives each row's probabilities."""
+        return cls.of_sums(vectors, scatter, probabilities.sum(0), probabilities.T @ vectors)
+
+    @classmethod
+    def of_sums(cls, vectors: np.ndarray, scatter: np.ndarray, sizes: np.ndarray, sums: np.ndarray) -> "Centres":
+        """`sums` has each class's sum of its `sizes` vectors."""
         centres = (sums + 0.01 * vectors.mean(0)) / (sizes[:, None] + 0.01)
         spread = (scatter - (centres.T * sizes) @ centres) / len(vectors)
         # The floor matters where each class has a single row and so no spread at all.

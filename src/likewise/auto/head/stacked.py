@@ -223,4 +223,4 @@ def _learn_from_pseudo_labels(
     sums = probabilities.T @ vectors[guessed]
     for block in blocks(len(taught)):
         sums += targets[block].T @ (vectors[taught[block]] * kept[block, None])
-    return Centres.fit(vectors, scatter, sizes + probabilities.sum(0), sums), lift
+    return Centres.of_sums(vectors, scatter, sizes + probabilities.sum(0), sums), lift
