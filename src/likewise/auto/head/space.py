@@ -89,7 +89,8 @@ class Space:
         def build(source: str, vectors: np.ndarray) -> Links:
             found = remembered(source, lambda: np.stack(nearest(vectors[order], vectors[order[:anchors]], CANDIDATES)))
             indices, cosines = found.reshape(2, len(order), -1)[:, np.argsort(order)]
-            space.graphs[source], links = Graph.build(vectors[:anchors], order[indices.astype(int)], cosines)
+            kept = vectors[:anchors] if source == "all" else vectors[:anchors].copy()  # no point keeps the others
+            space.graphs[source], links = Graph.build(kept, order[indices.astype(int)], cosines)
             return links
 
         return space, space._describe(counts, layers, build if len(texts) >= MIN_ANCHORS else None)

@@ -52,7 +52,9 @@ document.addEventListener("input", ({ target, inputType }) => {
   if (inputType === "historyUndo" && target.value === target.defaultValue) typedIn.delete(target);
   else if (inputType && target.id !== "search") typedIn.add(target);
 });
-document.addEventListener("submit", ({ target }) => [...target.elements].forEach((box) => typedIn.delete(box)));
+document.addEventListener("submit", ({ target }) => {
+  for (const box of target.elements) typedIn.delete(box);
+});
 
 function commandFor(event) {
   const { key, code, ctrlKey, metaKey, shiftKey, target } = event;

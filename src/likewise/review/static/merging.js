@@ -22,6 +22,9 @@ export function mergeSelect(name, names, changed = () => {}) {
     changed(into.value);
   }
   into.onfocus = into.onpointerdown = fill;
-  into.onchange = () => changed((chosen = into.value));
+  into.onchange = () => {
+    chosen = into.value;
+    changed(chosen);
+  };
   return Object.assign(into, { follow: () => chosen && fill() });
 }
