@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock
 
+import huggingface_hub
 import pandas as pd
 import psutil
 import pyarrow as pa
@@ -173,6 +174,7 @@ def family(pid):
 
 def addresses_of(processes):
     """Both ends of their sockets."""
+    huggingface_hub.close_session()  # an earlier test's download leaves its connection open in this process
     addresses = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
